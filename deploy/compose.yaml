@@ -1,4 +1,4 @@
-# titerwatch, InfluxDB and Grafana on one Linux host, all on loopback; see docs/operations.md.
+# titerwatch, InfluxDB and Grafana on one Linux host, all on loopback; see docs/how-to/operations.md.
 x-service: &service
   restart: unless-stopped
   security_opt: ["no-new-privileges:true"]

@@ -1,4 +1,4 @@
-"""A real nginx on loopback, as the TLS proxy that docs/console.md describes."""
+"""A real nginx on loopback, as the TLS proxy that docs/how-to/console.md describes."""
 
 import re
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rigs.command import wait_for
 
-MANUAL = Path(__file__).parents[1] / "docs" / "console.md"
+MANUAL = Path(__file__).parents[1] / "docs" / "how-to" / "console.md"
 
 
 @contextmanager

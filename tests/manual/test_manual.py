@@ -22,8 +22,8 @@ from titerwatch.config.plant import Plant
 pytestmark = pytest.mark.xdist_group("manual")
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMISSIONING = ROOT / "docs" / "commissioning.md"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+COMMISSIONING = ROOT / "docs" / "how-to" / "commissioning.md"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PASSWORD = "correct horse battery"
 

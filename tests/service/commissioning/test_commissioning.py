@@ -1,4 +1,4 @@
-"""From a server's address to recorded values, as docs/commissioning.md tells it."""
+"""From a server's address to recorded values, as docs/how-to/commissioning.md tells it."""
 
 import json
 import re
@@ -20,7 +20,7 @@ VARIABLES = {
     "Plant.R1.Batch": "B001",
     "Plant.R2.pH": 6.9,
 }
-MANUAL = Path(__file__).parents[3] / "docs" / "commissioning.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "how-to" / "commissioning.md"
 
 
 @pytest.fixture(scope="module")

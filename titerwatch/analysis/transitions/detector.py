@@ -21,7 +21,7 @@ from titerwatch.analysis.transitions.significance import LiveJudge, habit_of
 class TransitionDetector:
     """Finds steps and changes of regime by a moving-window kNN on each tag's level, slope and scatter.
 
-    The distance is Equation 7 of the phase-division paper, which `docs/phases.md` cites. The results do not
+    The distance is Equation 7 of the phase-division paper, which the manual cites. The results do not
     depend on how the rows are split between calls.
 
     Parameters
