@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -54,7 +55,7 @@ class CampaignTables:
 def read_campaign(
     inline: Source | None,
     offline: Source | None,
-    outcomes: Source | None,
+    outcomes: Source | pd.Series | None,
     outcome: str,
     options: ReadOptions,
     on_batch: Callable[[str], None],
@@ -65,10 +66,23 @@ def read_campaign(
     What was left is logged, unless `options` have an account; `campaign.notes` has it in either case.
     """
     with options.job() as options:
-        campaign = _read(inline, offline, outcomes, outcome, options, on_batch, declarations)
+        table = outcomes_table(outcomes, outcome)
+        campaign = _read(inline, offline, table, outcome, options, on_batch, declarations)
     campaign.notes += options.report_lines()
     campaign.reading = options.report()
     return campaign
+
+
+def outcomes_table(outcomes: Source | pd.Series | None, outcome: str) -> Source | None:
+    """Outcomes may also be given as a Series, by batch."""
+    if isinstance(outcomes, pd.Series):
+        return pd.DataFrame({"batch": outcomes.index, outcome: outcomes.to_numpy()})
+    return outcomes
+
+
+def file_names(**sources: Any) -> dict[str, str]:
+    """The name of each source that is a file or folder, for a report to cite."""
+    return {name: Path(each).name for name, each in sources.items() if isinstance(each, Path | str)}
 
 
 def _read(

@@ -13,8 +13,9 @@ from titerwatch.analysis.rootcause.features.bases import Basis
 from titerwatch.analysis.rootcause.features.functional import BasisTable
 from titerwatch.analysis.rootcause.grouping import Grouping
 from titerwatch.api.calculating import Calculate
-from titerwatch.api.campaign import read_campaign
+from titerwatch.api.campaign import file_names, read_campaign
 from titerwatch.api.declaring import Declarations, Ranges, Roles, Twins
+from titerwatch.api.report_folder import check_report_folder
 from titerwatch.connector.files.options import ReadOptions
 from titerwatch.connector.files.rows import find_column, read_rows
 from titerwatch.connector.files.sources import Source
@@ -89,13 +90,10 @@ def explain(
     )  # Refuse bad options before the long read.
     if inline is None and offline is None:
         raise InputError("There are no data to compare. Give --inline, --offline or both.")
-    if out is not None and Path(out).is_file():
-        raise InputError(f"{out} is a file. The report needs a folder.")
+    check_report_folder(out)
     options = ReadOptions(**read_options)
     declarations = Declarations.of(roles, twins, ranges, calculate)
     given_bases = None if bases is None else _read_bases(bases)
-    if isinstance(outcomes, pd.Series):
-        outcomes = pd.DataFrame({"batch": outcomes.index, outcome: outcomes.to_numpy()})
     campaign = read_campaign(inline, offline, outcomes, outcome, options, on_batch, declarations)
 
     def named(batch: Any) -> Any:
@@ -116,9 +114,8 @@ def explain(
     notes = campaign.notes[:MOST_NOTES]
     if more := len(campaign.notes) - len(notes):
         notes.append(f"There are {more} more such notes on reading the files; report.json has them all.")
-    sources = {"inline": inline, "offline": offline, "outcomes": outcomes, "bases": bases}
     provenance: Mapping[str, Any] = {
-        **{name: Path(source).name for name, source in sources.items() if isinstance(source, Path | str)},
+        **file_names(inline=inline, offline=offline, outcomes=outcomes, bases=bases),
         **{
             name: str(value)
             for name, value in vars(options).items()

@@ -19,6 +19,7 @@ from titerwatch.analysis.signal.declared import DeclaredTags
 from titerwatch.api.calculating import Calculate
 from titerwatch.api.campaign import read_campaign
 from titerwatch.api.declaring import Declarations, Ranges, Roles, Twins
+from titerwatch.api.report_folder import check_report_folder
 from titerwatch.connector.files.inline import as_batch, read_ordered
 from titerwatch.connector.files.names import listed
 from titerwatch.connector.files.options import ReadOptions
@@ -72,11 +73,8 @@ def replay(
     grouping = Grouping(threshold, good, bad, higher_is_better)
     if inline is None:
         raise InputError("There is nothing to play. Give --inline, the tags over time.")
-    if out is not None and Path(out).is_file():
-        raise InputError(f"{out} is a file. The report needs a folder.")
+    check_report_folder(out)
     options = ReadOptions(**read_options)
-    if isinstance(outcomes, pd.Series):
-        outcomes = pd.DataFrame({"batch": outcomes.index, outcome: outcomes.to_numpy()})
     declarations = Declarations.of(roles, twins, ranges, calculate)
     campaign = read_campaign(inline, offline, outcomes, outcome, options, lambda name: None, declarations)
     cases = [case for case in in_order(list(campaign.cases.values())) if product in (None, case.product)]

@@ -21,8 +21,9 @@ from titerwatch.analysis.rootcause.grouping import Grouping
 from titerwatch.analysis.rootcause.groups.selection import chosen_product, in_order, tidied
 from titerwatch.analysis.signal.declared import DeclaredTags
 from titerwatch.api.calculating import Calculate
-from titerwatch.api.campaign import CampaignTables, read_campaign
+from titerwatch.api.campaign import CampaignTables, file_names, outcomes_table, read_campaign
 from titerwatch.api.declaring import Declarations, Ranges, Roles, Twins, checked_range
+from titerwatch.api.report_folder import check_report_folder
 from titerwatch.connector.files.batch_facts import BatchFacts, read_batch_facts
 from titerwatch.connector.files.names import batch_key, require_name
 from titerwatch.connector.files.options import ReadOptions
@@ -159,10 +160,8 @@ def _read(
     read_options: Mapping[str, Any],
     as_labels: Sequence[str] = (),
 ) -> _Tables:
-    if out is not None and Path(out).is_file():
-        raise InputError(f"{out} is a file. The report needs a folder.")
-    if isinstance(outcomes, pd.Series):
-        outcomes = pd.DataFrame({"batch": outcomes.index, outcome: outcomes.to_numpy()})
+    check_report_folder(out)
+    outcomes = outcomes_table(outcomes, outcome)
     with ReadOptions(**read_options).job() as options:
         campaign = read_campaign(inline, offline, outcomes, outcome, options, lambda _: None, declarations)
         facts = BatchFacts() if outcomes is None else read_batch_facts(outcomes, outcome, options, as_labels)
@@ -171,8 +170,7 @@ def _read(
         labels = {column: each[case.name] for column, each in facts.labels.items() if case.name in each}
         started = case.started or facts.dates.get(case.name)
         cases.append(replace(case, context={**case.context, **labels}, started=started))
-    sources = {"inline": inline, "offline": offline, "outcomes": outcomes}
-    files = {name: Path(each).name for name, each in sources.items() if isinstance(each, Path | str)}
+    files = file_names(inline=inline, offline=offline, outcomes=outcomes)
     notes = list(dict.fromkeys(note for note in campaign.notes if note.startswith("Batch ")))
     return _Tables(campaign, cases, facts, options.report() | {"provenance": files, "notes": notes})
 

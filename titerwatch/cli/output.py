@@ -1,7 +1,8 @@
 """Printing tables and JSON. Users' text is printed as text, without control characters."""
 
 import json
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 
@@ -24,3 +25,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], empty: 
 
 def print_json(content: Any) -> None:
     print(json.dumps(content, indent=2, allow_nan=False))
+
+
+def progress(words: str) -> Callable[[str], None]:
+    """What tells someone at a terminal each name that it is given, after these words."""
+
+    def tell(name: str) -> None:
+        if sys.stderr.isatty():
+            print(words, _cell(name), file=sys.stderr)
+
+    return tell

@@ -1,7 +1,6 @@
 """The options of every command that reads tables."""
 
 import functools
-import inspect
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -9,10 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
+from titerwatch.cli.option_groups import OptionGroup, with_groups
 from titerwatch.cli.output import print_table
 from titerwatch.connector.files.options import ReadOptions, pairs
 
-__all__ = ["Alias", "DryRun", "ReadOptions", "pairs", "reads_tables", "takes_table_options"]
+__all__ = ["Alias", "DryRun", "Reading", "pairs", "reads_tables"]
 
 MOST_LINES = 20
 
@@ -58,27 +58,32 @@ Alias = Annotated[
 Confirm = Annotated[bool, typer.Option("--confirm", help="Store unlikely lab values as they are.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what was understood, and store nothing.")]
 
-_OPTIONS = {
-    "time_column": TimeColumn,
-    "batch_column": BatchColumn,
-    "tag_column": TagColumn,
-    "value_column": ValueColumn,
-    "step_column": StepColumn,
-    "alias": Alias,
-    "blanks": Blanks,
-    "ignore": Ignore,
-    "keep": Keep,
-    "day_first": DayFirst,
-    "timezone": Timezone,
-    "decimal": Decimal,
-    "time_unit": TimeUnit,
-    "sheet": Sheet,
-    "encoding": Encoding,
-}
+
+def _read_options(
+    time_column: TimeColumn = None,
+    batch_column: BatchColumn = None,
+    tag_column: TagColumn = None,
+    value_column: ValueColumn = None,
+    step_column: StepColumn = None,
+    alias: Alias = None,
+    blanks: Blanks = None,
+    ignore: Ignore = None,
+    keep: Keep = None,
+    day_first: DayFirst = None,
+    timezone: Timezone = None,
+    decimal: Decimal = None,
+    time_unit: TimeUnit = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+) -> ReadOptions:
+    return ReadOptions(**locals())
+
+
+Reading = Annotated[ReadOptions, OptionGroup(_read_options)]
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command all these options, and list on standard error what it left of its tables."""
+    """For a command with `options: Reading`: list on standard error what it left of its tables."""
 
     @functools.wraps(command)
     def listing(*, options: ReadOptions, **given: Any) -> None:
@@ -92,24 +97,4 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
             for line in lines:
                 print_table([], [[line]])
 
-    return takes_table_options(listing)
-
-
-def takes_table_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command receives them as its parameter `options: ReadOptions`, but for those it declares itself."""
-    own = {name: each for name, each in inspect.signature(command).parameters.items() if name != "options"}
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _OPTIONS.items()
-        if name not in own
-    ]
-
-    @functools.wraps(command)
-    def with_options(**given: Any) -> None:
-        options = ReadOptions(**{each.name: given.pop(each.name) for each in added})
-        command(**given, options=options)
-
-    parameters = [*own.values(), *added]
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_options
+    return with_groups(listing)

@@ -1,25 +1,16 @@
 from dataclasses import replace
 
-import openpyxl
 import pytest
 
-from titerwatch.config.plant import load
+from rigs.plant_folder import PlantFolder
 from titerwatch.service.lab.outcome import outcome_of
 from titerwatch.service.lab.points import lab_points
 from titerwatch.service.lab.results import add_file
-from titerwatch.service.site import Site
 from titerwatch.storage.instants import DAY_NS, parse
 from titerwatch.storage.records.audit import Actor
 from titerwatch.storage.records.batches import BatchRecord
 
-PLANT = """
-timezone = "Europe/Berlin"
-[lab]
-watch = "inbox"
-aliases = { titer = ["IgG"] }
-[sources.dcs]
-url = "opc.tcp://127.0.0.1:1"
-security = "none"
+UNITS = """
 [units.R1]
 source = "dcs"
 tags = { pH = "ns=1;s=R1" }
@@ -29,34 +20,18 @@ tags = { pH = "ns=1;s=R2" }
 """
 
 
-class Bench:
+class Bench(PlantFolder):
     """A plant's records, with ways to hand in lab sheets and to read the results as the analysis does."""
 
     me = Actor("tester", "for the test")
 
     def __init__(self, folder):
-        self.folder, self.config = folder, folder / "plant.toml"
-        self.config.write_text(PLANT, encoding="utf-8")
-        self.site = Site(load(self.config))
-        self.records = self.site.records
+        super().__init__(folder, UNITS)
 
     def batch(self, name, start, days=12, unit="R1", **fields):
         start = parse(start, self.site.plant.timezone)
         batch = BatchRecord(name, unit, start, days and start + round(days * DAY_NS))
         self.records.batches.add(replace(batch, **fields), self.me)
-
-    def save(self, name, content):
-        """Text as it is, or rows of cells as a workbook."""
-        path = self.folder / name
-        path.parent.mkdir(exist_ok=True)
-        if isinstance(content, str):
-            path.write_text(content, encoding="utf-8")
-            return path
-        workbook = openpyxl.Workbook()
-        for row in content:
-            workbook.active.append(row)
-        workbook.save(path)
-        return path
 
     def add(self, content, name="results.csv", **options):
         return add_file(self.site, self.save(name, content), self.me, **options)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from titerwatch.cli.options import DEFAULT_CONFIG, Config, Json, Who, Why
-from titerwatch.cli.table_options import Alias, Confirm, DryRun, ReadOptions, pairs, takes_table_options
+from titerwatch.cli.option_groups import with_groups
+from titerwatch.cli.options import Changing
+from titerwatch.cli.table_options import Alias, Confirm, DryRun, Reading, pairs
 from titerwatch.errors import InputError
 
 app = typer.Typer()
@@ -22,7 +23,7 @@ Replace = Annotated[
 
 
 @app.command("import")
-@takes_table_options
+@with_groups
 def import_files(
     path: Annotated[
         Path | None, typer.Argument(help="Inline data: a folder, or a file with a batch column.")
@@ -43,19 +44,14 @@ def import_files(
     dry_run: DryRun = False,
     replace: Replace = False,
     confirm: Confirm = False,
-    config: Config = DEFAULT_CONFIG,
-    who: Who = "",
-    why: Why = "",
-    as_json: Json = False,
     *,
-    options: ReadOptions,
+    change: Changing,
+    options: Reading,
 ) -> None:
     """Import earlier batches from files. It is harmless to repeat."""
     from titerwatch.cli.import_summary import print_summary, show_progress
-    from titerwatch.cli.session import changing, open_site
     from titerwatch.service.importing.history import import_history
     from titerwatch.service.importing.request import ImportRequest
-    from titerwatch.storage.records.audit import Actor
 
     if path and inline:
         raise InputError("Give the inline data once: as PATH, or with --inline.")
@@ -74,14 +70,14 @@ def import_files(
         replace=replace,
         confirm=confirm,
     )
-    with (open_site if dry_run else changing)(config) as site:
+    with change.site(dry_run) as site:
         with show_progress() as progress:
-            summary = import_history(site, request, Actor.local(who, why), progress)
-        print_summary(summary, options, dry_run, as_json)
+            summary = import_history(site, request, change.actor, progress)
+        print_summary(summary, options, dry_run, change.as_json)
 
 
 @app.command()
-@takes_table_options
+@with_groups
 def adopt(
     batch: Annotated[str | None, typer.Argument(help="The batch's id.")] = None,
     start: Annotated[str | None, typer.Option(metavar="TIME", help="Such as '2026-03-14 08:30'.")] = None,
@@ -115,20 +111,15 @@ def adopt(
     dry_run: DryRun = False,
     replace: Replace = False,
     confirm: Confirm = False,
-    config: Config = DEFAULT_CONFIG,
-    who: Who = "",
-    why: Why = "",
-    as_json: Json = False,
     *,
-    options: ReadOptions,
+    change: Changing,
+    options: Reading,
 ) -> None:
     """Make batches, by their start and end, of samples that are in the historian or in an InfluxDB."""
     from titerwatch.cli.import_summary import print_summary, show_progress
-    from titerwatch.cli.session import changing, open_site
     from titerwatch.connector.measurement import Measurement
     from titerwatch.service.importing import adopting
     from titerwatch.service.importing.request import ImportRequest
-    from titerwatch.storage.records.audit import Actor
 
     if not measurement and (where or field or tag_key or database or url):
         raise InputError("Name the InfluxDB --measurement to copy from.")
@@ -145,8 +136,7 @@ def adopt(
         replace=replace,
         confirm=confirm,
     )
-    actor = Actor.local(who, why)
-    with (open_site if dry_run else changing)(config) as site:
+    with change.site(dry_run) as site:
         if batch and start and end and not batches:
             spans = [adopting.typed_span(site, batch, start, end)]
         elif batches and not (batch or start or end):
@@ -159,7 +149,7 @@ def adopt(
             server = adopting.server_of(site, url, database, username, secret_env, allow_password_in_clear)
             source = Measurement(server, measurement, pairs(where, "--where"), field or (), tag_key)
             with show_progress() as progress:
-                summary = adopting.adopt_measurement(site, spans, source, request, actor, progress)
+                summary = adopting.adopt_measurement(site, spans, source, request, change.actor, progress)
         else:
-            summary = adopting.adopt_recorded(site, spans, request, actor)
-        print_summary(summary, options, dry_run, as_json)
+            summary = adopting.adopt_recorded(site, spans, request, change.actor)
+        print_summary(summary, options, dry_run, change.as_json)

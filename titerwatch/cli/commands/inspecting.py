@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
+from titerwatch.cli.option_groups import with_groups
 from titerwatch.cli.options import Json
 from titerwatch.cli.output import print_json, print_table
-from titerwatch.cli.table_options import ReadOptions, takes_table_options
+from titerwatch.cli.table_options import Reading
 
 app = typer.Typer()
 
@@ -22,7 +23,7 @@ _TABLES = {
 
 
 @app.command()
-@takes_table_options
+@with_groups
 def inspect(
     path: Annotated[Path | None, typer.Argument(help="Inline data: a table, or a folder of them.")] = None,
     offline: Annotated[Path | None, typer.Option(help="Lab samples: a table, or a folder of them.")] = None,
@@ -30,7 +31,7 @@ def inspect(
     outcome: Annotated[str | None, typer.Option(help="The outcome's column in --outcomes.")] = None,
     as_json: Json = False,
     *,
-    options: ReadOptions,
+    options: Reading,
 ) -> None:
     """Show the batches, tags and units that are read from files, and what is left. It needs no plant."""
     from titerwatch.api import inspection

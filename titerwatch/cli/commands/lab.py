@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from titerwatch.cli.options import DEFAULT_CONFIG, Config, Json, Who, Why
+from titerwatch.cli.option_groups import with_groups
+from titerwatch.cli.options import DEFAULT_CONFIG, Changing, Config, Json, Who, Why
 from titerwatch.cli.output import print_json, print_table
-from titerwatch.cli.table_options import Alias, Confirm, DryRun, ReadOptions, pairs, takes_table_options
+from titerwatch.cli.table_options import Alias, Confirm, DryRun, Reading, pairs
 
 if TYPE_CHECKING:
     from titerwatch.service.lab.changes import LabChange, LabSummary
@@ -28,7 +29,7 @@ Numbers = Annotated[
 
 
 @lab.command("import")
-@takes_table_options
+@with_groups
 def import_file(
     path: Annotated[Path, typer.Argument(help="A table, a folder of tables, or an analyser's export.")],
     batch: Annotated[
@@ -37,29 +38,26 @@ def import_file(
     alias: Alias = None,
     confirm: Confirm = False,
     dry_run: DryRun = False,
-    config: Config = DEFAULT_CONFIG,
-    who: Who = "",
-    why: Why = "",
-    as_json: Json = False,
     *,
-    options: ReadOptions,
+    change: Changing,
+    options: Reading,
 ) -> None:
     """Add a file's results. Values that differ from those on record correct them."""
-    from titerwatch.cli.session import changing, open_site
     from titerwatch.service.lab.results import add_file, preview
-    from titerwatch.storage.records.audit import Actor
 
     aliases = pairs(alias, "--alias")
-    with (open_site if dry_run else changing)(config) as site:
+    with change.site(dry_run) as site:
         if dry_run:
             summary = preview(site, path, options, batch=batch, aliases=aliases, confirm=confirm)
         else:
-            actor = Actor.local(who, why)
-            summary = add_file(site, path, actor, options, batch=batch, aliases=aliases, confirm=confirm)
-        _print_changes(site, summary, as_json, dry_run)
+            summary = add_file(
+                site, path, change.actor, options, batch=batch, aliases=aliases, confirm=confirm
+            )
+        _print_changes(site, summary, change.as_json, dry_run)
 
 
 @lab.command(context_settings={"ignore_unknown_options": True})  # so that -0.2 is a value
+@with_groups
 def add(
     batch: Batch,
     measurement: Annotated[str, typer.Argument(help="Such as titer or glucose.")],
@@ -68,42 +66,34 @@ def add(
     at: Annotated[str | None, typer.Option(metavar="TIME", help="When the sample was taken.")] = None,
     sample: Annotated[str, typer.Option(help="The sample's name, if its day has several.")] = "",
     confirm: Confirm = False,
-    config: Config = DEFAULT_CONFIG,
-    who: Who = "",
-    why: Why = "",
-    as_json: Json = False,
+    *,
+    change: Changing,
 ) -> None:
     """Add or correct one result. Without --day or --at, it is the batch's final result."""
-    from titerwatch.cli.session import changing
     from titerwatch.service.lab.entry import add_value
-    from titerwatch.storage.records.audit import Actor
 
-    with changing(config) as site:
-        actor = Actor.local(who, why)
+    with change.site() as site:
         summary = add_value(
-            site, batch, measurement, value, actor, day=day, at=at, sample=sample, confirm=confirm
+            site, batch, measurement, value, change.actor, day=day, at=at, sample=sample, confirm=confirm
         )
-        _print_changes(site, summary, as_json)
+        _print_changes(site, summary, change.as_json)
 
 
 @lab.command(context_settings={"ignore_unknown_options": True})
+@with_groups
 def correct(
     number: Annotated[int, typer.Argument(max=2**62, help="As the lists of results show it.")],
     value: Value,
     confirm: Confirm = False,
-    config: Config = DEFAULT_CONFIG,
-    who: Who = "",
-    why: Why = "",
-    as_json: Json = False,
+    *,
+    change: Changing,
 ) -> None:
     """Give one result, matched or not, another value. Needs --why."""
-    from titerwatch.cli.session import changing
     from titerwatch.service.lab import entry
-    from titerwatch.storage.records.audit import Actor
 
-    with changing(config) as site:
+    with change.site() as site:
         _print_changes(
-            site, entry.correct(site, number, value, Actor.local(who, why), confirm=confirm), as_json
+            site, entry.correct(site, number, value, change.actor, confirm=confirm), change.as_json
         )
 
 
@@ -127,24 +117,21 @@ def unmatched(config: Config = DEFAULT_CONFIG, as_json: Json = False) -> None:
 
 
 @lab.command()
+@with_groups
 def assign(
     batch: Batch,
     numbers: Numbers,
     day: Day = None,
     confirm: Confirm = False,
-    config: Config = DEFAULT_CONFIG,
-    who: Who = "",
-    why: Why = "",
-    as_json: Json = False,
+    *,
+    change: Changing,
 ) -> None:
     """Give unmatched results their batch."""
-    from titerwatch.cli.session import changing
     from titerwatch.service.lab import entry
-    from titerwatch.storage.records.audit import Actor
 
-    with changing(config) as site:
-        summary = entry.assign(site, numbers, batch, Actor.local(who, why), day=day, confirm=confirm)
-        _print_changes(site, summary, as_json)
+    with change.site() as site:
+        summary = entry.assign(site, numbers, batch, change.actor, day=day, confirm=confirm)
+        _print_changes(site, summary, change.as_json)
 
 
 @lab.command()

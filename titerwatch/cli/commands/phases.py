@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from titerwatch.cli.options import Json
-from titerwatch.cli.table_options import ReadOptions, reads_tables
+from titerwatch.cli.table_options import Reading, reads_tables
 from titerwatch.cli.tag_options import CalculateOption, RangeOption, RoleOption, tag_keywords
 
 app = typer.Typer()
@@ -45,7 +45,7 @@ def phases(
     ranges: RangeOption = None,
     calculate: CalculateOption = None,
     *,
-    options: ReadOptions,
+    options: Reading,
 ) -> None:
     """Find the transitions and detected phases of batches in files."""
     from titerwatch.analysis.transitions.parameters import PhaseParameters

@@ -1,15 +1,15 @@
 """`titerwatch replay`: what the live analysis would have told, from files."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from titerwatch.cli.campaign_options import GroupKeywords, TableKeywords, TagKeywords
 from titerwatch.cli.options import Json
-from titerwatch.cli.table_options import ReadOptions, reads_tables
-from titerwatch.cli.tag_options import CalculateOption, RangeOption, RoleOption, TwinOption, tag_keywords
+from titerwatch.cli.output import progress
+from titerwatch.cli.table_options import Reading, reads_tables
 
 app = typer.Typer()
 
@@ -18,17 +18,8 @@ app = typer.Typer()
 @reads_tables
 def replay(
     *,
-    inline: Annotated[Path | None, typer.Option(help="Tags over time: a table, or a folder of them.")] = None,
-    offline: Annotated[Path | None, typer.Option(help="Lab samples: a table, or a folder of them.")] = None,
-    outcomes: Annotated[Path | None, typer.Option(help="A table with a row for each batch.")] = None,
-    outcome: Annotated[
-        str, typer.Option(help="What makes a batch good. Without --outcomes, its last offline value counts.")
-    ],
-    threshold: Annotated[
-        list[float] | None, typer.Option(help="Batches that meet it are good; omit to let the data choose.")
-    ] = None,
-    good: Annotated[list[str] | None, typer.Option(help="The label of good batches; repeatable.")] = None,
-    bad: Annotated[list[str] | None, typer.Option(help="The label of bad batches; repeatable.")] = None,
+    tables: TableKeywords,
+    groups: GroupKeywords,
     batch: Annotated[
         list[str] | None,
         typer.Option(
@@ -38,37 +29,22 @@ def replay(
     out: Annotated[
         Path | None, typer.Option(help="A folder for report.html, with plots, and report.json.")
     ] = None,
-    lower_is_better: Annotated[bool, typer.Option("--lower-is-better", help="As for an impurity.")] = False,
     product: Annotated[str | None, typer.Option(help="Play this product's batches alone.")] = None,
-    roles: RoleOption = None,
-    twins: TwinOption = None,
-    ranges: RangeOption = None,
-    calculate: CalculateOption = None,
+    tags: TagKeywords,
     as_json: Json = False,
-    options: ReadOptions,
+    options: Reading,
 ) -> None:
     """Show which warnings and forecasts recorded batches would have had, and when."""
     from titerwatch.api.replay import replay as run
 
-    def show_progress(name: str) -> None:
-        if sys.stderr.isatty():
-            typer.echo(f"Playing batch {name}", err=True)
-
     result = run(
-        inline,
-        offline,
-        outcomes,
-        outcome=outcome,
-        threshold=threshold,
-        good=good,
-        bad=bad,
+        **tables,
+        **groups,
         batches=batch or (),
         out=out,
-        higher_is_better=not lower_is_better,
         product=product,
-        on_batch=show_progress,
-        calculate=calculate,
-        **tag_keywords(roles, twins, ranges),
+        on_batch=progress("Playing batch"),
+        **tags,
         **vars(options),
     )
     if as_json:

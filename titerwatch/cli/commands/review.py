@@ -5,29 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
+from titerwatch.cli.campaign_options import TableKeywords, TagKeywords
 from titerwatch.cli.commands.report import report
 from titerwatch.cli.options import DEFAULT_CONFIG, Config, Json, Who, Why
 from titerwatch.cli.output import print_json, print_table
-from titerwatch.cli.table_options import ReadOptions, reads_tables
-from titerwatch.cli.tag_options import (
-    CalculateOption,
-    Margins,
-    RangeOption,
-    RoleOption,
-    TwinOption,
-    limits,
-    margins_of,
-    tag_keywords,
-)
+from titerwatch.cli.table_options import Reading, reads_tables
+from titerwatch.cli.tag_options import Margins, limits, margins_of
 
 app = typer.Typer()
 
-Inline = Annotated[Path | None, typer.Option(help="Tags over time: a table, or a folder of them.")]
-Offline = Annotated[Path | None, typer.Option(help="Lab samples: a table, or a folder of them.")]
-Outcomes = Annotated[Path | None, typer.Option(help="A table with a row for each batch.")]
-Outcome = Annotated[
-    str, typer.Option(help="The main result's column. Without --outcomes, its last offline value counts.")
-]
 Out = Annotated[Path, typer.Option(help="The folder for report.html and report.json.")]
 Baseline = Annotated[
     int | None, typer.Option(metavar="N", help="So many batches set the control limits. [default: 20]")
@@ -52,35 +38,25 @@ def show(content: dict[str, Any], out: Path, as_json: bool) -> None:
 @reads_tables
 def review(
     *,
-    inline: Inline = None,
-    offline: Offline = None,
-    outcomes: Outcomes = None,
-    outcome: Outcome,
+    tables: TableKeywords,
     baseline: Baseline = None,
     specs: Specs = None,
     product: Annotated[str | None, typer.Option(help="The product to review, if there are several.")] = None,
     out: Out,
-    roles: RoleOption = None,
-    twins: TwinOption = None,
-    ranges: RangeOption = None,
-    calculate: CalculateOption = None,
+    tags: TagKeywords,
     as_json: Json = False,
-    options: ReadOptions,
+    options: Reading,
 ) -> None:
     """Chart a campaign batch by batch, and date what shifted."""
     from titerwatch.api.review import review as run
 
     content = run(
-        inline,
-        offline,
-        outcomes,
-        outcome=outcome,
+        **tables,
         baseline=baseline,
         limits=dict(limits(text, "--limit") for text in specs or ()),
         product=product,
         out=out,
-        calculate=calculate,
-        **tag_keywords(roles, twins, ranges),
+        **tags,
         **vars(options),
     )
     show(content, out, as_json)
@@ -90,10 +66,7 @@ def review(
 @reads_tables
 def compare(
     *,
-    inline: Inline = None,
-    offline: Offline = None,
-    outcomes: Outcomes = None,
-    outcome: Outcome,
+    tables: TableKeywords,
     by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="What tells the sets apart: scale, site, product.")
     ] = None,
@@ -105,28 +78,21 @@ def compare(
     ] = None,
     margins: Margins = None,
     out: Out,
-    roles: RoleOption = None,
-    twins: TwinOption = None,
-    ranges: RangeOption = None,
-    calculate: CalculateOption = None,
+    tags: TagKeywords,
     as_json: Json = False,
-    options: ReadOptions,
+    options: Reading,
 ) -> None:
     """Test whether two scales, sites or products agree within stated margins."""
     from titerwatch.api.review import compare as run
 
     content = run(
-        inline,
-        offline,
-        outcomes,
-        outcome=outcome,
+        **tables,
         margins=margins_of(margins),
         by=by,
         reference=reference,
         other=other,
         out=out,
-        calculate=calculate,
-        **tag_keywords(roles, twins, ranges),
+        **tags,
         **vars(options),
     )
     show(content, out, as_json)

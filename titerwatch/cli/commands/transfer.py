@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from titerwatch.cli.options import Json
-from titerwatch.cli.table_options import ReadOptions, reads_tables
+from titerwatch.cli.table_options import Reading, reads_tables
 from titerwatch.errors import InputError
 
 app = typer.Typer()
@@ -26,7 +26,7 @@ def transfer(
     seed: Annotated[int, typer.Option(help="The seed of the random splits.")] = 0,
     as_json: Json = False,
     *,
-    options: ReadOptions,
+    options: Reading,
 ) -> None:
     """Predict a new product's quality with help from an older one's batches."""
     from titerwatch.api import transfer as api
@@ -56,7 +56,7 @@ def predict(
     out: Annotated[Path | None, typer.Option(help="A folder for predictions.csv. Default: print it.")] = None,
     as_json: Json = False,
     *,
-    options: ReadOptions,
+    options: Reading,
 ) -> None:
     """Predict further batches of a new product from its saved model."""
     from titerwatch.api import transfer as api
