@@ -10,48 +10,21 @@ from pathlib import Path
 
 import pytest
 from typer.main import get_command
-from typer.testing import CliRunner
 
 from rigs.command import titerwatch, wait_for
 from rigs.daemon import DaemonProcess
 from rigs.opcua import NodeServer
+from tests.manual.pages import COMMISSIONING, PAGES, PASSWORD, ROOT, TUTORIAL, blocks, commands, invoke, lines, page_id
 from titerwatch.cli.demo import synthetic_plant
 from titerwatch.cli.main import app
 from titerwatch.config.plant import Plant
 
 pytestmark = pytest.mark.xdist_group("manual")
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-COMMISSIONING = ROOT / "docs" / "how-to" / "commissioning.md"
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-PASSWORD = "correct horse battery"
 
-
-def blocks(page, *languages):
-    return [each for each in BLOCK.findall(page.read_text(encoding="utf-8")) if each[0] in languages]
-
-
-def pages_with(*languages, besides=None):
-    pages = [page for page in PAGES if blocks(page, *languages) and page != besides]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
-
-
-def lines(block):
-    return block.replace("\\\n", " ").splitlines()
-
-
-def commands(block):
-    """The arguments of each line of an `sh` block."""
-    found = [words for line in lines(block) if (words := shlex.split(line, comments=True))]
-    assert all(words[0] == "titerwatch" for words in found), f"This belongs in a text block:\n{block}"
-    return [words[1:] for words in found]
-
-
-def invoke(*arguments):
-    done = CliRunner().invoke(app, arguments, input=f"{PASSWORD}\n", catch_exceptions=False)
-    assert done.exit_code == 0, f"{shlex.join(arguments)}\n{done.output}"
-    return done.stdout
+def pages_with(*languages, besides=()):
+    pages = [page for page in PAGES if blocks(page, *languages) and page not in besides]
+    return pytest.mark.parametrize("page", pages, ids=page_id)
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +53,7 @@ def test_the_demo_alerts_on_each_feed_and_names_the_planted_cause(demo):
     assert [each["unit"] for each in results if each["measurement"] == "titer"] == ["g/L"]
 
 
-@pages_with("sh", "python", besides=COMMISSIONING)
+@pages_with("sh", "python", besides=(COMMISSIONING, TUTORIAL))
 def test_a_pages_examples_run_in_the_demos_folder(page, demo, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo, tmp_path / "demo-output"))
     for language, block in blocks(page, "sh", "python"):
@@ -130,20 +103,3 @@ def merged(base, more):
     if not (isinstance(base, dict) and isinstance(more, dict)):
         return more
     return base | {key: merged(base.get(key), value) for key, value in more.items()}
-
-
-def prose(page):
-    return BLOCK.sub("", page.read_text(encoding="utf-8"))
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
