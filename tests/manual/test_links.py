@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.manual.pages import PAGES, ROOT, page_id, prose
+from rigs.manual import PAGES, ROOT, page_id, prose
 
 DOCS = ROOT / "docs"
 

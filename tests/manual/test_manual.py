@@ -13,8 +13,19 @@ from typer.main import get_command
 
 from rigs.command import titerwatch, wait_for
 from rigs.daemon import DaemonProcess
+from rigs.manual import (
+    COMMISSIONING,
+    PAGES,
+    PASSWORD,
+    ROOT,
+    TUTORIAL,
+    blocks,
+    commands,
+    invoke,
+    lines,
+    page_id,
+)
 from rigs.opcua import NodeServer
-from tests.manual.pages import COMMISSIONING, PAGES, PASSWORD, ROOT, TUTORIAL, blocks, commands, invoke, lines, page_id
 from titerwatch.cli.demo import synthetic_plant
 from titerwatch.cli.main import app
 from titerwatch.config.plant import Plant

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from rigs.command import titerwatch
-from tests.manual.pages import TUTORIAL, blocks, commands, invoke, prose
+from rigs.manual import TUTORIAL, blocks, commands, invoke, prose
 
 pytestmark = pytest.mark.xdist_group("tutorial")
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from titerwatch.cli.main import app
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMISSIONING = ROOT / "docs" / "how-to" / "commissioning.md"
 TUTORIAL = ROOT / "docs" / "tutorial.md"
