@@ -91,6 +91,6 @@ def measure_command(*arguments, repeat=1):
 def print_rows(name, size):
     for row in import_module(f"benchmarks.speed.{name}").run(size):
         peer = f"{row.peer}: {row.peer_seconds:.3g} s" if row.peer_seconds else ""
-        ratio = f"{row.peer_seconds / row.cost.seconds:.1f}×" if row.peer_seconds else ""
+        ratio = f"{row.peer_seconds / row.cost.seconds:.2f}×" if row.peer_seconds else ""
         cells = [row.work, row.interface, row.size, f"{row.cost.seconds:.3g}", f"{row.cost.peak_mb:.0f}"]
         print("| " + " | ".join([*cells, peer, ratio, row.note]) + " |", flush=True)

@@ -51,11 +51,11 @@ def write_batches(path, batches, rows, tags):
             writer.write_table(table)
 
 
-def _read(path):
+def read_all(path):
     return sum(batch.values.size for batch in read_inline(path))
 
 
-def _with_pandas(paths, **options):
+def with_pandas(paths, **options):
     for path in paths:
         frame = pd.read_csv(path, **options)
         pd.to_datetime(frame.pop("time"), format=options.get("date_format", "ISO8601"))
@@ -65,20 +65,14 @@ def _with_pandas(paths, **options):
 def _reading(folder, size):
     batches, rows, tags = SHAPES[size]
     paths = sorted((folder / "inline").iterdir())
-    peer = measure(lambda: _with_pandas(paths, engine="pyarrow"), repeat=1).seconds
-    cost = measure(lambda: _read(folder / "inline"), repeat=1)
-    note = f"{batches} × {rows:,} × {tags}"
-    yield Row("Read a folder of CSV files", "Python", size, cost, "pandas with pyarrow", peer, note)
-    if size == "tenfold":
-        return
     frame = pd.read_csv(paths[0], parse_dates=["time"])
     german = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M:%S"}
     frame.to_csv(folder / "german.csv", index=False, **german)
-    peer = measure(lambda: _with_pandas([folder / "german.csv"], **german)).seconds
-    cost = measure(lambda: _read(folder / "german.csv"))
+    peer = measure(lambda: with_pandas([folder / "german.csv"], **german)).seconds
+    cost = measure(lambda: read_all(folder / "german.csv"))
     yield Row("Read a German CSV file", "Python", size, cost, "pandas, told the format", peer)
     write_batches(folder / "all.csv", batches, rows, tags)
-    cost = measure(lambda: _read(folder / "all.csv"), repeat=1)
+    cost = measure(lambda: read_all(folder / "all.csv"), repeat=1)
     note = f"{(folder / 'all.csv').stat().st_size / 1e6:.0f} MB"
     yield Row("Read one CSV file with a batch column", "Python", size, cost, note=note)
 
@@ -88,10 +82,10 @@ def run(size):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_batches(folder / "inline", batches, rows, tags)
-        yield from _reading(folder, size)
         config = folder / "plant.toml"
         config.write_text(PLANT, encoding="utf-8")
         if size != "tenfold":  # benchmarks.large_import measures that size
+            yield from _reading(folder, size)
             for work in ("Import, embedded store", "The same import again"):
                 yield Row(work, "command", size, measure_command("import", folder / "inline", "-c", config))
         samples = {"small": 12, "paper": 12, "tenfold": 120}[size]

@@ -122,11 +122,12 @@ def _cast(cells: Cells) -> Floats | None:
     if pa.types.is_temporal(cells.type):
         return None
     try:
-        # A failing cast is slow, so a few cells are tried first.
-        pc.cast(cells.slice(0, 20), pa.float64(), safe=False)
-        values = pc.cast(cells, pa.float64(), safe=False).to_numpy()
+        if not pa.types.is_float64(cells.type):
+            pc.cast(cells.slice(0, 20), pa.float64(), safe=False)  # A failing cast is slow, so try a few.
+            cells = pc.cast(cells, pa.float64(), safe=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
+    values = cells.to_numpy()
     endless = np.isinf(values)
     return np.where(endless, np.nan, values) if endless.any() else values
 

@@ -218,7 +218,8 @@ def _dated(table: Table, block: pa.Table, found: dates.Dates) -> Times:
     known = ~np.isnat(moments)
     if not known.any():
         return Times(np.full(len(moments), np.nan), Clock())
-    whole_days = not (moments[known].view(np.int64) % 86_400_000_000).any() and zone is None
+    ticks = moments[known].view(np.int64)
+    whole_days = zone is None and not any((some % 86_400_000_000).any() for some in (ticks[:9], ticks))
     if zone is None and (zone := table.options.zone):
         moments = dates.to_utc(moments, zone)
         for row in np.flatnonzero(np.isnat(moments) & known)[:1]:

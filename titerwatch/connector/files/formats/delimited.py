@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from titerwatch.connector.files.cells.text import Cells
 from titerwatch.connector.files.cells.times import kind_of_text
-from titerwatch.connector.files.formats.clean_text import clean_blocks, measured, parse
+from titerwatch.connector.files.formats.clean_text import clean_blocks, known_types, parse
 from titerwatch.connector.files.formats.header import find_header
 from titerwatch.connector.files.formats.last_line import without_cut_cell
 from titerwatch.connector.files.formats.table import Kind, NotATable, Table, numbered
@@ -51,11 +51,11 @@ def open_delimited(path: Path, options: ReadOptions, section: FileSection = WHOL
                 line += len(columns[0])
 
     def typed_blocks() -> Iterator[pa.Table]:
-        numbers, above = measured(rows[header.rows :][:20], header.names, options), skipped
-        if not numbers or section.title or separator == " " or cells != len(header.names):
+        known, above = known_types(rows[header.rows :][:20], header.names, separator, options), skipped
+        if not known or section.title or separator == " " or cells != len(header.names):
             yield from blocks()
             return
-        for columns in clean_blocks(path, skipped, separator, cells, numbers, BLOCK_CHARACTERS):
+        for columns in clean_blocks(path, skipped, separator, cells, known, BLOCK_CHARACTERS):
             yield from [numbered(columns, header.names, above + 1)] if columns else blocks(above)
             above += len(columns[0]) if columns else 0
 

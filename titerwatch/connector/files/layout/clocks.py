@@ -80,7 +80,9 @@ def _has_time_word(name: str) -> bool:
 
 def _repeats(sample: pa.Table, name: str) -> float:
     """The share of cells that are the same as the one above."""
-    return float(np.mean(np.diff(distinct(sample[name])[1]) == 0)) if sample.num_rows > 1 else 0.0
+    cells = sample[name]
+    values = cells.to_numpy().view(np.int64) if pa.types.is_timestamp(cells.type) else distinct(cells)[1]
+    return float(np.mean(values[1:] == values[:-1])) if sample.num_rows > 1 else 0.0
 
 
 def _bare_dates(sample: pa.Table, name: str) -> bool:

@@ -253,7 +253,9 @@ def other_columns(
         elif is_second_clock(table, sample, name, time, batch):
             skipped[name] = _CLOCK
     # Rows from all over the block, since a probe may show only an error text at first.
-    spread = block.take(np.arange(0, block.num_rows, 1 + block.num_rows // 500))
+    stride = 1 + block.num_rows // 500  # Piece by piece, since a table's `take` first joins its pieces.
+    pieces = [piece.take(np.arange(0, piece.num_rows, stride)) for piece in block.to_batches()]
+    spread = pa.Table.from_batches(pieces, block.schema)
     numbers = read_numbers(table, spread, [name for name in columns if name not in {*skipped, *kept}])
     # A few typos in a short column do not make it text.
     worded = [

@@ -60,9 +60,8 @@ def find_keys(
     """
     own = np.flatnonzero(~np.isnan(time))
     own = own if within is None else own[within[own] == np.bincount(within[own], minlength=1).argmax()]
-    columns = list(texts)
-    if not _is_one_clock(np.sort(time[own])):
-        columns += [name for name, value in values.items() if not (value[own[:2000]] % 1 > 0).any()]
+    whole = [name for name, value in values.items() if not (np.abs(np.modf(value[own[:2000]])[0]) > 0).any()]
+    columns = [*texts, *whole] if whole and not _is_one_clock(np.sort(time[own])) else texts
     keys = [key for name in columns if (key := read_key(rows, name))]
     keys.sort(key=lambda key: (not key.names_reactors, key.column in values))
     found: list[Key] = []
