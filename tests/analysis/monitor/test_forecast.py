@@ -7,7 +7,7 @@ from rigs.history import finished
 from titerwatch.analysis.batch import DAY
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.forecast import fit_forecast
-from titerwatch.analysis.monitor.forecast_model import DayModel
+from titerwatch.analysis.monitor.forecast_model import fit_day
 from titerwatch.analysis.profiling import profile_of
 from titerwatch.simulator.campaign import campaign
 from titerwatch.simulator.culture import Recipe, simulate
@@ -71,6 +71,7 @@ def test_a_batch_of_the_history_is_forecast_without_its_own_outcome(history, for
     forecast = forecaster.without(own.name).predict_finished(own)
     assert forecast.value == pytest.approx(own.outcome, abs=0.25)
     assert altered.without(own.name).predict_finished(own) == forecast
+    assert fit_forecast([*history[:3], *history[6:]]).predict_finished(own) == forecast
     assert (
         forecaster.without("no such batch").predict_finished(own)
         == forecaster.predict_finished(own)
@@ -84,11 +85,55 @@ def test_a_batch_far_from_all_of_the_history_gets_no_forecast(forecaster):
     assert forecaster.predict(run.batch, run.offline.assign(VCD=run.offline["VCD"] * 0.3), 9) is None
 
 
-@pytest.mark.parametrize(("shape", "trees_lead"), [(lambda x: x, False), (lambda x: abs(x) > 0.5, True)])
-def test_cross_validation_leans_to_the_model_that_suits(shape, trees_lead):
-    x = np.random.default_rng(0).uniform(-1, 1, (60, 1, 1)) * np.ones(5)
-    y = shape(x[:, 0, 0]) + np.random.default_rng(1).normal(0, 0.1, 60)
-    assert (DayModel([str(row) for row in range(60)], x, y).blend(None).share < 0.5) == trees_lead
+@pytest.mark.parametrize("shape", [lambda x: x, lambda x: x > 0.4], ids=["a line", "a cliff"])
+def test_a_line_and_a_cliff_are_both_learnt_among_idle_features(shape):
+    random, errors, covered = np.random.default_rng(0), [], []
+    for _ in range(10):
+        x = random.uniform(-1, 1, (120, 30))
+        y = shape(x[:, 0]) + random.normal(0, 0.05, 120)
+        value, lower, upper = np.array([*map(fit_day(x[:60], y[:60]).interval, x[60:])]).T
+        errors.append(np.std(value - y[60:]) / y.std())
+        covered.append((lower <= y[60:]) & (y[60:] <= upper))
+    assert np.mean(errors) < 0.45
+    assert 0.85 <= np.mean(covered) <= 0.95
+
+
+def test_the_interval_widens_as_even_an_idle_feature_leaves_the_history():
+    x = np.random.default_rng(0).normal(size=(40, 10))
+    model, usual = fit_day(x, x[:, 0] + 0.1 * x[:, 1]), np.zeros(10)
+    near, far = model.interval(usual), model.interval(usual + 10 * (np.arange(10) == 9))
+    assert far[2] - far[1] > 2 * (near[2] - near[1])
+
+
+def test_a_recorded_batch_gets_what_each_day_would_have_given(forecaster):
+    run = simulate(101, interval=INTERVAL)
+    run.batch.values[np.searchsorted(run.batch.time, 9 * DAY) - 1, 7] = 60.0
+    one_by_one = [forecaster.predict(run.batch, run.offline.loc[:day], day) for day in range(1, 12)]
+    assert len(daily := forecaster.daily(run.batch, run.offline)) > 3
+    assert daily == [each for each in one_by_one if each]
+
+
+def test_a_final_titer_among_the_lab_results_is_no_input(history):
+    def with_titers(case, final):
+        titers = [*np.linspace(0, 0.8, 11) * case.outcome + 0.1 * case.offline["glucose"].iloc[:11], final]
+        return replace(case, offline=case.offline.assign(titer=titers))
+
+    told = fit_forecast([with_titers(case, case.outcome) for case in history[1:]])
+    untold = fit_forecast([with_titers(case, np.nan) for case in history[1:]])
+    forecast = untold.predict_finished(with_titers(history[0], np.nan))
+    assert forecast and told.predict_finished(with_titers(history[0], 99.0)) == forecast
+
+
+def test_a_long_history_teaches_a_batch_by_those_around_it(history):
+    labs = [replace(case, profile=None) for case in history]
+    cases = [
+        replace(case, name=f"{era} {case.name}", outcome=case.outcome + 10 * (era > 4))
+        for era in range(10)
+        for case in labs
+    ]
+    forecaster, own = fit_forecast(cases), cases[20]
+    assert forecaster.without(own.name).predict_finished(own).value == pytest.approx(own.outcome, abs=0.3)
+    assert forecaster.predict_finished(own).value == pytest.approx(own.outcome + 10, abs=0.3)
 
 
 def test_an_ended_batch_gets_the_forecast_of_its_last_day(forecaster):
@@ -100,12 +145,12 @@ def test_an_ended_batch_gets_the_forecast_of_its_last_day(forecaster):
 
 def test_shuffled_titers_are_rarely_given_a_forecast(history):
     random, titers, offered = np.random.default_rng(0), [case.outcome for case in history[:20]], 0
-    for _ in range(20):
+    for _ in range(100):
         pairs = zip(history, random.permutation(titers), strict=False)
         offered += bool(
             fit_forecast([replace(case, outcome=y) for case, y in pairs]).predict_finished(history[-1])
         )
-    assert offered <= 2
+    assert offered <= 10
 
 
 @pytest.mark.parametrize("outcome", [None, "good", float("nan"), 3.0])

@@ -7,8 +7,10 @@ import pytest
 import titerwatch
 from rigs.history import altered
 from rigs.plants import T0, Bench, write_plant
+from titerwatch.analysis.monitor.forecast_features import case_courses
+from titerwatch.service.batches.cases import inputs_of
 from titerwatch.service.live.baselines import Baselines
-from titerwatch.service.live.forecasts import _before_its_outcome, update_forecasts
+from titerwatch.service.live.forecasts import update_forecasts
 from titerwatch.service.live.hindsight import hindsight
 from titerwatch.simulator.campaign import inline_table
 from titerwatch.simulator.culture import simulate
@@ -217,5 +219,5 @@ def test_false_starts_and_batches_without_data_teach_nothing(bench):
 def test_the_forecast_learns_from_earlier_titers_and_never_from_the_final_one(taught):
     results = [LabResult("H0", "titer", 1.5, 2.0), LabResult("H0", "titer", 3.0, None)]
     taught.records.lab.add(results, Actor("me"))
-    case = _before_its_outcome(taught.site, taught.records.batches.get("H0"))
-    assert (case.outcome, case.offline["titer"].tolist()) == (3.0, [1.5])
+    case = inputs_of(taught.site, taught.records.batches.get("H0")).case(taught.site)
+    assert (case.outcome, case_courses(case)["lab", "titer"][1].tolist()) == (3.0, [1.5])

@@ -1,9 +1,10 @@
 """A daily forecast of a batch's outcome, offered only on days on which it has shown skill."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,13 @@ import pandas as pd
 from titerwatch.analysis.batch import DAY, Batch
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor import forecast_features as inputs
-from titerwatch.analysis.monitor.forecast_model import MIN_BATCHES, Blend, DayModel
-from titerwatch.analysis.signal.clean import clean
+from titerwatch.analysis.monitor.forecast_model import MIN_BATCHES, DayModel, fit_day
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED, DeclaredTags
+
+# A model learns from no more batches than this, as its cost grows with their cube.
+_MOST_BATCHES = 150
+# To forecast a history's own batches, it is cut into this many parts, and each is left out in turn.
+_PARTS = 16
 
 
 @dataclass(frozen=True)
@@ -26,18 +31,29 @@ class Forecast:
     upper: float
 
 
-@dataclass(frozen=True)
-class Forecaster:
-    """`blend` fits a day on first use. `last_day` is the last that half of the history reached."""
-
-    usual: inputs.Courses
-    blend: Callable[[int, str | None], Blend | None]
+class _Example(NamedTuple):
+    name: str
+    courses: inputs.Courses
     last_day: int
-    left_out: str | None = None
+    outcome: float
+
+
+class Forecaster:
+    """Learns from the latest of `history` on first use. Half of those reached `last_day`."""
+
+    def __init__(self, history: Sequence[_Example], ignore: Collection[str]) -> None:
+        self._history, self._latest, self._ignore = history, history[-_MOST_BATCHES:], ignore
+        self._usual = inputs.usual_courses([each.courses for each in self._latest], ignore)
+        reached = sorted(each.last_day for each in self._latest)
+        enough = max(MIN_BATCHES, len(reached) // 2)
+        self.last_day = reached[-enough] if self._usual and len(reached) >= enough else 0
+        self._around = lru_cache(_PARTS)(self._fit_around)
 
     def without(self, name: str) -> "Forecaster":
-        """The same fit, for a batch of its own history: that batch's outcome cannot reach the answers."""
-        return replace(self, left_out=name)
+        """For a batch of the history: one that learns from those around it, less its closest few."""
+        size = math.ceil(len(self._latest) / _PARTS)
+        places = [place for place, each in enumerate(self._history) if each.name == name]
+        return self._around(places[0] // size * size, size) if places else self
 
     def predict(
         self,
@@ -46,48 +62,55 @@ class Forecaster:
         day: float,
         declared: DeclaredTags = NOTHING_DECLARED,
     ) -> Forecast | None:
-        """The forecast for the last whole day up to `day`, from the raw batch and its offline results.
+        """The forecast for the last whole day up to `day`, from the raw batch and its offline results."""
+        whole = min(math.floor(day), self.last_day)
+        if batch:
+            rows = np.searchsorted(batch.time, whole * DAY)
+            batch = replace(batch, time=batch.time[:rows], values=batch.values[:rows])
+        return next(iter(self._forecasts(inputs.live_courses(batch, offline, declared), [whole])), None)
 
-        The data are cut at that day before they are cleaned, so nothing later can reach the answer.
-        """
-        whole, courses = min(math.floor(day), self.last_day), inputs.lab_courses(offline)
-        if not self._skilled(whole):
-            return None
-        if batch and batch.clock.in_seconds and (rows := np.searchsorted(batch.time, whole * DAY)) > 1:
-            cut = clean(replace(batch, time=batch.time[:rows], values=batch.values[:rows]), declared).batch
-            courses |= inputs.tag_courses(cut.tags, cut.time, cut.values)
-        return self._forecast(courses, whole)
+    def daily(
+        self, batch: Batch, offline: pd.DataFrame | None, declared: DeclaredTags = NOTHING_DECLARED
+    ) -> list[Forecast]:
+        """What `predict` would have given at the end of each whole day of a recorded batch."""
+        days = range(1, int(batch.time[-1] / DAY) + 1 if batch.clock.in_seconds else 0)
+        return self._forecasts(inputs.live_courses(batch, offline, declared), days)
 
     def predict_finished(self, case: Case) -> Forecast | None:
         """The likely outcome of a batch that has ended, before the laboratory reports it."""
-        return self._forecast(inputs.case_courses(case), min(inputs.last_day(case), self.last_day))
+        day = min(inputs.last_day(case), self.last_day)
+        return next(iter(self._forecasts(inputs.case_courses(case), [day])), None)
 
-    def _skilled(self, day: int) -> Blend | None:
-        """The day's blend, if it and each later day's beat the mean: skill that does not last is luck."""
-        lasts = day > 0 and all(self.blend(later, self.left_out) for later in range(self.last_day, day, -1))
-        return self.blend(day, self.left_out) if lasts else None
+    def _fit_around(self, first: int, size: int) -> "Forecaster":
+        others = [*self._history[:first], *self._history[first + size :]]
+        return Forecaster(others[: max(first + _MOST_BATCHES // 2, _MOST_BATCHES)], self._ignore)
 
-    def _forecast(self, courses: inputs.Courses, day: int) -> Forecast | None:
-        blend = self._skilled(day)
-        found = blend.interval(inputs.features(courses, self.usual, day)) if blend else None
-        return Forecast(day, *found) if found else None
+    @cached_property
+    def _models(self) -> dict[int, DayModel]:
+        """From the last day back to the first without skill: skill that does not last is luck."""
+        _, courses, reached, outcomes = zip(*self._latest, strict=True)
+        tables, models = inputs.features(courses, self._usual, self.last_day), {}
+        for day in range(self.last_day, 0, -1):
+            rows = np.array(reached) >= day
+            if not (model := fit_day(tables[day, rows], np.array(outcomes)[rows])):
+                break
+            models[day] = model
+        return models
+
+    def _forecasts(self, courses: inputs.Courses, days: Iterable[int]) -> list[Forecast]:
+        if not self.last_day:
+            return []
+        features = inputs.features([courses], self._usual, self.last_day)[:, 0]
+        found = {day: self._models[day].interval(features[day]) for day in days if day in self._models}
+        return [Forecast(day, *interval) for day, interval in found.items() if interval]
 
 
 def fit_forecast(history: Sequence[Case], *, ignore: Collection[str] = ()) -> Forecaster | None:
-    """None with fewer than `MIN_BATCHES` numeric outcomes, or with no day of data to learn from."""
-    cases = [case for case in history if isinstance(case.outcome, int | float) and np.isfinite(case.outcome)]
-    if len(cases) < MIN_BATCHES:
-        return None
-    courses = [inputs.case_courses(case) for case in cases]
-    reached = [inputs.last_day(case) for case in cases]
-    usual = inputs.usual_courses(courses, ignore)
-    last_day = sorted(reached)[-max(MIN_BATCHES, len(cases) // 2)]
-
-    @cache
-    def model(day: int) -> DayModel:
-        rows = [row for row, last in enumerate(reached) if last >= day]
-        x = np.array([inputs.features(courses[row], usual, day) for row in rows])
-        return DayModel([cases[i].name for i in rows], x, np.array([cases[i].outcome for i in rows], float))
-
-    blend = cache(lambda day, without: model(day).blend(without))
-    return Forecaster(usual, blend, last_day) if usual and last_day > 0 else None
+    """`history` is oldest first. None with under `MIN_BATCHES` numeric outcomes, or no day to learn from."""
+    examples = [
+        _Example(case.name, inputs.case_courses(case), inputs.last_day(case), float(case.outcome))
+        for case in history
+        if isinstance(case.outcome, int | float) and np.isfinite(case.outcome)
+    ]
+    forecaster = Forecaster(examples, ignore)
+    return forecaster if forecaster.last_day > 0 else None

@@ -1,4 +1,4 @@
-"""What is known about a batch at the end of a culture day, as numbers to learn from."""
+"""What is known about a batch at the end of each culture day, as numbers to learn from."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -6,40 +6,54 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from titerwatch.analysis.batch import DAY, Floats
+from titerwatch.analysis.batch import DAY, Batch, Floats
 from titerwatch.analysis.case import Case
-from titerwatch.analysis.signal.spacing import step_of
+from titerwatch.analysis.signal.declared import DeclaredTags
+from titerwatch.analysis.signal.spacing import on_grid, step_of
+from titerwatch.analysis.signal.stream import Cleaner
 
 # (days, values) for each ("tag", name) and ("lab", name).
 Courses = dict[tuple[str, str], Floats]
-
-SUMMARIES = 5
 
 _STALE_AFTER_DAYS = 2
 _ROUNDING = 1e-9
 
 
-def tag_courses(tags: Sequence[str], time: Floats, values: Floats) -> Courses:
+def live_courses(batch: Batch | None, offline: pd.DataFrame | None, declared: DeclaredTags) -> Courses:
+    """From raw rows. Each counts for the day on which its cleaning was final, so no day sees a later one."""
+    if batch is None or not batch.clock.in_seconds or len(batch.time) < 2:
+        return _lab_courses(offline)
+    batch = on_grid(batch)
+    step = step_of(batch.time)
+    rows = Cleaner(batch.tags, step, declared).update(batch.time, batch.values)
+    return _tag_courses(batch.tags, rows.known_at, rows.values, step) | _lab_courses(offline)
+
+
+def case_courses(case: Case) -> Courses:
+    """From a finished batch. A last lab result that is its outcome is the answer, and so no input."""
+    courses = {
+        key: own[:, :-1] if own[1, -1] == case.outcome else own
+        for key, own in _lab_courses(case.offline).items()
+    }
+    if (profile := case.profile) and profile.clock.in_seconds:
+        courses |= _tag_courses(profile.tags, profile.time, profile.mean, step_of(profile.time))
+    return {key: own for key, own in courses.items() if own.size}
+
+
+def _tag_courses(tags: Sequence[str], time: Floats, values: Floats, step: float) -> Courses:
     """Each tag's mean over each day of which it has a quarter, dated at that day's end."""
     days, firsts = np.unique(time // DAY + 1, return_index=True)
     counts = np.add.reduceat(np.isfinite(values), firsts, dtype=float)
-    counts[counts * step_of(time) < DAY / 4] = np.nan
+    counts[counts * step < DAY / 4] = np.nan
     return _courses("tag", tags, days, np.add.reduceat(np.nan_to_num(values), firsts) / counts)
 
 
-def lab_courses(offline: pd.DataFrame | None) -> Courses:
+def _lab_courses(offline: pd.DataFrame | None) -> Courses:
     if offline is None:
         return {}
     numbers = offline.select_dtypes("number").sort_index(kind="stable")
     days, table = numbers.index.to_numpy(dtype=float), numbers.to_numpy(dtype=float, na_value=np.nan)
     return _courses("lab", [str(name) for name in numbers.columns], days, table)
-
-
-def case_courses(case: Case) -> Courses:
-    profile = case.profile
-    if profile is None or not profile.clock.in_seconds:
-        return lab_courses(case.offline)
-    return tag_courses(profile.tags, profile.time, profile.mean) | lab_courses(case.offline)
 
 
 def _courses(source: str, names: Sequence[str], days: Floats, table: Floats) -> Courses:
@@ -59,25 +73,37 @@ def usual_courses(history: Sequence[Courses], ignore: Collection[str]) -> Course
     return usual
 
 
-def features(own: Courses, usual: Courses, day: int) -> Floats:
-    """Of the departure from each usual course up to `day`, its `SUMMARIES` and then each day's step.
+def features(batches: Sequence[Courses], usual: Courses, last_day: int) -> Floats:
+    """(days from 0, batches, features): summaries of the departure from each usual course up to that day.
 
-    A departure is taken at the result's own time, so sampling hours do not matter. NaN is unknown.
+    They are its latest, its change since the first, and its mean, lowest and highest. NaN is unknown.
+    A departure is taken at the result's own time, so sampling hours do not matter.
     """
-    table = np.full((len(usual), SUMMARIES + day), np.nan)
-    for row, (key, course) in zip(table, usual.items(), strict=True):
-        days, values = own.get(key, np.empty((2, 0)))
-        if count := np.searchsorted(days, day, "right"):
-            apart = values[:count] - np.interp(days[:count], *course)
-            apart[np.abs(apart) < _ROUNDING * np.abs(values[:count])] = 0.0
-            latest = apart[-1] if day - days[count - 1] <= _STALE_AFTER_DAYS else np.nan
-            row[:SUMMARIES] = latest, latest - apart[0], apart.mean(), apart.min(), apart.max()
-            row[SUMMARIES:] = np.diff(np.interp(np.arange(day + 1), days[:count], apart))
-    return table
+    days, rows, tables = np.arange(last_day + 1)[:, None], np.arange(len(batches)), []
+    for key, course in usual.items():
+        times, values = _padded([own.get(key, np.empty((2, 0))) for own in batches])
+        apart = values - np.interp(times, *course)
+        apart[np.abs(apart) < _ROUNDING * np.abs(values)] = 0.0
+        mean = apart.cumsum(axis=1) / np.arange(1, apart.shape[1] + 1)
+        extremes = np.minimum.accumulate(apart, axis=1), np.maximum.accumulate(apart, axis=1)
+        # Half a day past the usual course's end, nothing says what is usual.
+        latest = (times <= np.minimum(days, course[0, -1] + 0.5)[..., None]).sum(axis=2) - 1
+        table = np.stack([apart, apart - apart[:, :1], mean, *extremes], axis=2)[rows, latest]
+        table[days - times[rows, latest] > _STALE_AFTER_DAYS, :2] = np.nan
+        tables.append(table)
+    return np.concatenate(tables, axis=2)
+
+
+def _padded(courses: Sequence[Floats]) -> Floats:
+    """(2, batches, results). Each batch ends in NaN, which is its latest result before it has any."""
+    padded = np.full((2, len(courses), max(own.shape[1] for own in courses) + 1), np.nan)
+    for row, own in enumerate(courses):
+        padded[:, row, : own.shape[1]] = own
+    return padded
 
 
 def last_day(case: Case) -> int:
     """The last whole day that the batch reached, give or take three hours."""
     inline = case.profile.duration / DAY if case.profile and case.profile.clock.in_seconds else 0.0
-    offline = max((days[-1] for days, _ in lab_courses(case.offline).values()), default=0.0)
+    offline = max((days[-1] for days, _ in _lab_courses(case.offline).values()), default=0.0)
     return int(max(inline, offline) + 1 / 8)

@@ -165,7 +165,4 @@ def daily_forecasts(
     forecaster: Forecaster | None, batch: Batch, offline: pd.DataFrame | None, declared: DeclaredTags
 ) -> list[Forecast]:
     """What would have been forecast at the end of each whole day of a recorded batch."""
-    if forecaster is None or not batch.clock.in_seconds:
-        return []
-    days = range(1, min(int(batch.time[-1] / DAY), forecaster.last_day) + 1)
-    return [found for day in days if (found := forecaster.predict(batch, offline, day, declared))]
+    return forecaster.daily(batch, offline, declared) if forecaster else []

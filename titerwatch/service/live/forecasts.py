@@ -6,15 +6,12 @@ from dataclasses import replace
 import pandas as pd
 
 from titerwatch.analysis.batch import Batch
-from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.forecast import Forecast, Forecaster, fit_forecast
-from titerwatch.analysis.monitor.watch import daily_forecasts
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED
 from titerwatch.service.batches.cases import inputs_of
 from titerwatch.service.batches.history import earlier
 from titerwatch.service.batches.profiles import read_batch
 from titerwatch.service.calculated import offline_frame
-from titerwatch.service.lab.outcome import final_result
 from titerwatch.service.lab.points import lab_points
 from titerwatch.service.site import Site
 from titerwatch.storage.instants import DAY_NS
@@ -36,7 +33,7 @@ def update_forecasts(site: Site) -> Iterator[str]:
         past = earlier(site, batch)
         key = tuple(other.id for other in past)
         if key not in fitted:
-            cases = [_before_its_outcome(site, other) for other in past]
+            cases = [inputs_of(site, other).case(site) for other in past]
             fitted[key] = fit_forecast(cases, ignore=site.plant.unit(batch.unit).declared.unlinked)
         site.records.progress.set_forecast(batch.id, _forecast(site, batch, fitted[key], due))
         yield batch.id
@@ -54,17 +51,10 @@ def replayed_forecasts(
     site: Site, batch: BatchRecord, raw: Batch, offline: pd.DataFrame | None
 ) -> list[Forecast]:
     """Each day's forecast of a finished batch, as the batches before it would have given them."""
-    cases = [_before_its_outcome(site, other) for other in earlier(site, batch)]
+    cases = [inputs_of(site, other).case(site) for other in earlier(site, batch)]
     declared = site.plant.units[batch.unit].declared if batch.unit in site.plant.units else NOTHING_DECLARED
-    return daily_forecasts(fit_forecast(cases, ignore=declared.unlinked), raw, offline, declared)
-
-
-def _before_its_outcome(site: Site, batch: BatchRecord) -> Case:
-    """The final titer is the answer, and so no input. Titers from earlier days are."""
-    inputs = inputs_of(site, batch)
-    final = final_result(site, batch)
-    answer = final and (final.measurement, final.day)
-    return replace(inputs, lab=tuple(p for p in inputs.lab if (p.measurement, p.day) != answer)).case(site)
+    forecaster = fit_forecast(cases, ignore=declared.unlinked)
+    return forecaster.daily(raw, offline, declared) if forecaster else []
 
 
 def _forecast(
