@@ -24,6 +24,7 @@ from rigs.manual import (
     invoke,
     lines,
     page_id,
+    prose,
 )
 from rigs.opcua import NodeServer
 from titerwatch.cli.demo import synthetic_plant
@@ -101,6 +102,25 @@ def test_commands_that_cannot_be_run_here_are_spelt_right(page):
                 while hasattr(command, "commands"):
                     command = command.commands[arguments.pop(0)]
                 command.make_context(line, arguments)
+
+
+def options_of(command):
+    own = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
+    return own.union(*map(options_of, getattr(command, "commands", {}).values()))
+
+
+def test_options_that_the_text_names_exist():
+    known = options_of(get_command(app)) | {"--help", "--no-index"}
+    # The benchmarks have options of their own.
+    pages = [page for page in PAGES if page.stem not in ("accuracy", "performance")]
+    named = {
+        (page.name, option)
+        for page in pages
+        for code in re.findall(r"`([^`]+)`", prose(page))
+        if not code.startswith("python ")
+        for option in re.findall(r"(?<![\w-])--[a-z][a-z-]*", code)
+    }
+    assert {each for each in named if each[1] not in known} == set()
 
 
 @pages_with("toml")
