@@ -111,13 +111,13 @@ def options_of(command):
 
 def test_options_that_the_text_names_exist():
     known = options_of(get_command(app)) | {"--help", "--no-index"}
-    # The benchmarks have options of their own.
-    pages = [page for page in PAGES if page.stem not in ("accuracy", "performance")]
+    for file in (ROOT / "benchmarks").rglob("*.py"):
+        known.update(re.findall(r'"(--[a-z-]+)"', file.read_text(encoding="utf-8")))
     named = {
         (page.name, option)
-        for page in pages
+        for page in PAGES
         for code in re.findall(r"`([^`]+)`", prose(page))
-        if not code.startswith("python ")
+        if not code.startswith(("python ", "pip ", "systemctl "))
         for option in re.findall(r"(?<![\w-])--[a-z][a-z-]*", code)
     }
     assert {each for each in named if each[1] not in known} == set()
