@@ -1,4 +1,4 @@
-"""The forecast beside PLS and extra trees: python -m benchmarks.accuracy.forecasts [DATA]
+"""`replay`'s forecasts beside PLS and extra trees: python -m benchmarks.accuracy.forecasts [DATA]
 
 DATA holds penicillin/ (runs of IndPenSim, Goldrick et al., 2019: inline.parquet, offline.csv, outcomes.csv
 and truth.csv). Without it, only our simulated plant is measured. Errors are RMSEs over that of the history's
@@ -6,6 +6,8 @@ mean, on the batches that were shown a forecast. "Ours, all" takes each batch, w
 """
 
 import argparse
+import logging
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -16,19 +18,20 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import GridSearchCV, KFold
 
+import titerwatch
 from titerwatch.analysis.batch import DAY
-from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.forecast import fit_forecast
 from titerwatch.analysis.monitor.forecast_features import last_day
-from titerwatch.analysis.profiling import profile_of
 from titerwatch.api.campaign import read_campaign
 from titerwatch.connector.files.inline import read_inline
 from titerwatch.connector.files.options import ReadOptions
+from titerwatch.simulator.campaign import write_files
 from titerwatch.simulator.plant.campaign import plant_campaign
 
 PICKS = 5
 PEER_FOLDS = 10
-SHUFFLES = 5
+SHUFFLES = 10
+GOOD_TITER = 27
 
 
 def daily_means(case, days):
@@ -58,18 +61,17 @@ def peers(history, unseen, days):
     return pd.concat(rows, ignore_index=True)
 
 
-def with_ours(rows, forecaster, cases, batches):
-    offline = {case.name: case.offline for case in cases}
-    found = [
-        forecaster.without(name).predict(batches[name], offline[name], day)
-        for name, day in zip(rows.batch, rows.day, strict=True)
-    ]
-    columns = {key: [getattr(each, key, np.nan) for each in found] for key in ("value", "lower", "upper")}
-    return rows.assign(**columns)
+def cases_in(files):
+    return list(read_campaign(*files, "titer", ReadOptions(), lambda batch: None).cases.values())
 
 
-def trial(history, unseen, batches, days):
-    return with_ours(peers(history, unseen, days), fit_forecast(history), unseen, batches)
+def with_ours(rows, files, threshold, named=()):
+    forecasts = titerwatch.replay(*files, outcome="titer", threshold=threshold, batches=named).forecasts
+    return rows.merge(forecasts.astype({"day": int, "value": float}), "left", ["batch", "day"])
+
+
+def trial(history, unseen, files, threshold, days):
+    return with_ours(peers(history, unseen, days), files, threshold, [case.name for case in unseen])
 
 
 def show(title, trials):
@@ -90,55 +92,58 @@ def show(title, trials):
         print(f"| {day} | {len(shown)} of {len(rows)} | {' | '.join(cells)} |", flush=True)
 
 
-def penicillin(folder, seed):
+def penicillin(folder, seed, parts):
     files = [folder / name for name in ("inline.parquet", "offline.csv", "outcomes.csv")]
-    cases = list(read_campaign(*files, "titer", ReadOptions(), lambda batch: None).cases.values())
-    batches, days = {batch.name: batch for batch in read_inline(files[0])}, range(1, 10)
+    cases, days = cases_in(files), range(1, 10)
     faults = pd.read_csv(folder / "truth.csv", index_col="batch").fault
-    good = {case.name for case in cases if pd.isna(faults[case.name]) and case.outcome > 27}
-    mixed, alone, random = [], [], np.random.default_rng(seed)
-    for _ in range(PICKS):
-        order = [cases[index] for index in random.permutation(len(cases))]
-        mixed.append(trial(order[:30], order[30:], batches, days))
-        order.sort(key=lambda case: case.name not in good)
-        alone.append(trial(order[:20], order[20:], batches, days))
-    show("Penicillin, 30 mixed batches", mixed)
-    show("Penicillin, 20 good batches: unseen good ones", [rows[rows.batch.isin(good)] for rows in alone])
-    show("Penicillin, 20 good batches: unseen bad ones", [rows[~rows.batch.isin(good)] for rows in alone])
+    good = {case.name for case in cases if pd.isna(faults[case.name]) and case.outcome > GOOD_TITER}
+    random = np.random.default_rng(seed)
+    orders = [[cases[index] for index in random.permutation(len(cases))] for _ in range(PICKS)]
+    if "good" in parts:
+        picks = [sorted(order, key=lambda case: case.name not in good) for order in orders]
+        rows = pd.concat(trial(each[:20], each[20:], files, GOOD_TITER, days) for each in picks)
+        show("Penicillin, 20 good batches: unseen good ones", [rows[rows.batch.isin(good)]])
+        show("Penicillin, 20 good batches: unseen bad ones", [rows[~rows.batch.isin(good)]])
+    if "mixed" in parts:
+        mixed = [trial(each[:30], each[30:], files, GOOD_TITER, days) for each in orders]
+        show("Penicillin, 30 mixed batches", mixed)
+    if "rest" in parts:
+        folds = KFold(PEER_FOLDS, shuffle=True, random_state=seed).split(cases)
+        rows = pd.concat(peers(*([cases[index] for index in part] for part in fold), days) for fold in folds)
+        show("Penicillin, each against the rest", [with_ours(rows, files, GOOD_TITER)])
+        batches, began = {batch.name: batch for batch in read_inline(files[0])}, time.process_time()
+        forecaster = fit_forecast(cases)
+        for case in cases:
+            forecaster.without(case.name).daily(batches[case.name], case.offline)
+        print(f"\nThe forecasts alone take {time.process_time() - began:.1f} CPU s")
 
-    folds = KFold(PEER_FOLDS, shuffle=True, random_state=seed).split(cases)
-    rows = pd.concat(peers(*([cases[index] for index in part] for part in fold), days) for fold in folds)
-    began = time.process_time()
-    rows = with_ours(rows, fit_forecast(cases), cases, batches)
-    show(f"Penicillin, each against the rest, in {time.process_time() - began:.0f} CPU s", [rows])
 
-
-def simulated(plants, seed):
-    mixed, alone, offered, random = [], [], [], np.random.default_rng(seed)
+def simulated(plants, seed, folder):
+    mixed, offered, random = [], [], np.random.default_rng(seed)
     for number in range(plants):
-        made = plant_campaign(seed + number, good=40, bad=20, causes=3, interval=900)
-        batches, days = {run.batch.name: run.batch for run in made.runs}, (2, 4, 6, 7, 8, 9, 10, 11)
-        cases = [Case(run.batch.name, profile_of(run.batch), run.offline, run.titer) for run in made.runs]
-        good = [case for case, group in zip(cases, made.groups, strict=True) if group == "good"]
-        mixed.append(trial(cases[:30], cases[30:], batches, days))
-        alone.append(trial(good[:20], good[20:], batches, days))
+        write_files(plant_campaign(seed + number, good=40, bad=20, causes=3, interval=1800), folder)
+        files = [folder / name for name in ("inline", "offline", "outcomes.csv")]
+        cases = cases_in(files)
+        titers = [case.outcome for case in cases[:30]]
+        mixed.append(trial(cases[:30], cases[30:], files, np.quantile(titers, 1 / 3), range(3, 12)))
         for _ in range(SHUFFLES):
-            pairs = zip(cases, random.permutation([case.outcome for case in cases[:30]]), strict=False)
+            pairs = zip(cases, random.permutation(titers), strict=False)
             forecaster = fit_forecast([replace(case, outcome=y) for case, y in pairs])
-            run = made.runs[-1]
-            offered.append(any(forecaster.predict(run.batch, run.offline, day) for day in range(1, 13)))
+            offered.append(bool(forecaster.predict_finished(cases[-1])))
     show("Simulated, the first 30 mixed batches: the next 30", mixed)
-    show("Simulated, the first 20 good batches: the next 20", alone)
-    print(f"\nWith shuffled titers, {sum(offered)} of {len(offered)} histories gave a forecast on any day")
+    print(f"\nWith shuffled titers, {sum(offered)} of {len(offered)} histories gave a forecast")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--histories", nargs="+", default=["good", "mixed", "rest"], help="of penicillin")
     parser.add_argument("--plants", type=int, default=8)
-    parser.add_argument("--seed", type=int, default=800_000)
+    parser.add_argument("--seed", type=int, default=810_000)
     arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
     if arguments.data:
-        penicillin(arguments.data / "penicillin", arguments.seed)
+        penicillin(arguments.data / "penicillin", arguments.seed, arguments.histories)
     if arguments.plants:
-        simulated(arguments.plants, arguments.seed)
+        with tempfile.TemporaryDirectory() as scratch:
+            simulated(arguments.plants, arguments.seed, Path(scratch))
