@@ -55,6 +55,20 @@ def wandering(random, correlation):
     return values
 
 
+def oracle(correlation, runs, random):
+    """The share dated within 2 by one that knows the correlation, and that there is exactly one shift."""
+    rows, hits = np.arange(BATCHES), 0
+    whiten = np.linalg.inv(np.linalg.cholesky(correlation ** np.abs(rows[:, None] - rows)))
+    dates = rows[3:-2]
+    bases = np.array([np.linalg.qr(whiten @ np.c_[rows >= 0, rows >= date])[0] for date in dates])
+    for _ in range(runs):
+        values, row = wandering(random, correlation), random.integers(10, BATCHES - 9)
+        news = whiten @ (values + 2 * values.std(ddof=1) * (rows >= row))
+        chances = (news @ news - ((news @ bases) ** 2).sum(axis=1)) ** (1 - BATCHES / 2)
+        hits += abs(dates[np.convolve(chances, np.ones(5), "same").argmax()] - row) <= 2
+    print(f"correlation {correlation}, an oracle that is told of the shift: dated {hits / runs:.1%}")
+
+
 def drawn_from(cases, name, runs, random):
     series = series_of(cases, name, "", NOTHING_DECLARED)
     for _ in range(runs):
@@ -110,6 +124,8 @@ def main():
         "correlation 0.6": lambda: wandering(random, 0.6),
     }.items():
         judge(name, (outcome(draw()) for _ in range(runs)), random)
+    for correlation in (0.0, 0.3, 0.6):
+        oracle(correlation, runs, random)
 
     def plants():
         for seed in range(arguments.seed, arguments.seed + runs // 25):

@@ -1,4 +1,5 @@
 import numpy as np
+from scipy.signal import lfilter
 
 from titerwatch.analysis.review.shifts import find_shifts
 
@@ -58,3 +59,14 @@ def test_an_altered_set_point_is_a_shift_and_a_constant_is_none():
 def test_a_steady_drift_is_called_gradual():
     shifts = find_shifts((noise(4, 50) + np.linspace(0, 3.5, 50))[:, None], 0.04)[0]
     assert [each.gradual for each in shifts] == [True]
+
+
+def test_batches_that_follow_their_neighbours_are_dated_and_seldom_pass_for_a_shift():
+    dated = false = 0
+    for seed in range(150):
+        values, row = lfilter([0.8], [1, -0.6], noise(seed, 70))[20:], 10 + seed % 31
+        false += bool(rows_of(values))
+        values[row:] += 2
+        dated += any(abs(found - row) <= 2 for found in rows_of(values))
+    assert dated >= 0.5 * 150
+    assert false <= 0.15 * 150

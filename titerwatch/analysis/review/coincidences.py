@@ -7,13 +7,11 @@ import numpy as np
 
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.review.series import Series
-from titerwatch.analysis.review.shifts import LASTING, LevelShift
+from titerwatch.analysis.review.shifts import LASTING, NEAR, LevelShift
 from titerwatch.analysis.rootcause.evidence.difference import Difference, difference
 from titerwatch.analysis.rootcause.grouping import Group
 from titerwatch.analysis.rootcause.groups.confounding import confounders
 
-# A change this many batches from a shift's date may still be its cause.
-NEAR = 2
 # A lot has changed where this many batches on either side share none.
 _SIDE = 5
 _LEVEL = 0.05

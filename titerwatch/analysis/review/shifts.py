@@ -2,16 +2,18 @@
 
 A pattern's strength is the log-likelihood ratio of two levels against one. Shuffling the batches, for all
 charts together, shows how strong the strongest pattern gets by chance. That assumes no distribution, and
-charts that move together count once.
+charts that move together count once. A shift must then also stand if each batch partly follows the last.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
+from scipy.special import logsumexp
 
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.signal.noise import MAD_TO_SD, Changes, rounding_error
@@ -22,14 +24,16 @@ LASTING, EPISODE = 3, 5
 FEWEST = 8
 # In robust SDs from the median. No batch counts as further out than this.
 _CLIP = 2.5
-# An episode has two dates to choose, so it must be this much stronger than a step.
-_EPISODE_PENALTY = 5.0
+# What the choice of a date adds to a strength by chance. An episode has one more to choose than a step.
+_CHOICE = 5.0
 # Dates whose strength is this close to the best are plausible: a 95% set (Siegmund, 1988).
 _PLAUSIBLE = 7.35
 # In SDs from the median of the batches around it.
 _LONE = 4.0
-# Two levels and a date. Fitting each lowers the correlation of what is left by about 1 in the count.
-_FITTED = 3
+# How closely each batch may follow the one before it. All count as equally likely.
+_CORRELATIONS = np.arange(10)[:, None] / 10
+# A date is chosen to be right within this many batches. Being exact counts this much more.
+NEAR, _EXACT = 2, 0.15
 _CELLS_AT_A_TIME = 200_000
 
 
@@ -56,40 +60,31 @@ def find_shifts(values: Floats, level: float, skip_lone: bool = False) -> list[l
     `skip_lone` finds a shift more often among failed batches. The shuffles do not repeat it, so it adds a
     little to that chance for each chart, which is too much for many.
     """
-    known = np.isfinite(values)
+    known = [np.flatnonzero(np.isfinite(own)) for own in values.T]
     usable = [
         column
-        for column, has in enumerate(known.T)
-        if has.sum() >= FEWEST and np.ptp(values[has, column]) > rounding_error(values[has, column])
+        for column, rows in enumerate(known)
+        if len(rows) >= FEWEST and np.ptp(values[rows, column]) > rounding_error(values[rows, column])
     ]
     by_chance = _strongest_by_chance(values[:, usable])
     limit = float(np.sort(by_chance)[-int(level * (SHUFFLES + 1))])
-    found: list[list[LevelShift]] = [[] for _ in known.T]
+    found: list[list[LevelShift]] = [[] for _ in known]
     for column in usable:
-        rows = np.flatnonzero(known[:, column])
-        if skip_lone:
-            rows = rows[~_lone(values[rows, column])]
-        own = values[rows, column]
-        cuts, strengths = _confirmed(own, _divide(own, limit), limit)
-        edges = [*rows.tolist(), len(values)]
-        for first, cut, last, strength in zip(
-            [0, *cuts], cuts, [*cuts[1:], len(own)], strengths, strict=False
-        ):
+        rows = known[column][~_lone(values[known[column], column])] if skip_lone else known[column]
+        own, places = values[rows, column], [*rows.tolist(), len(values)]
+        edges = _confirmed(own, [0, *_divide(own, limit), len(own)], limit)
+        for first, cut, last in zip(edges, edges[1:], edges[2:], strict=False):
             scores = _scores(own[first:last])
-            steps = _strength(_steps(scores), len(scores))
-            near = first + LASTING + np.flatnonzero(steps >= steps.max() - _PLAUSIBLE)
-            line = np.corrcoef(scores, np.arange(len(scores)))[0, 1] ** 2
-            found[column].append(
-                LevelShift(
-                    edges[cut],
-                    edges[first],
-                    edges[last],
-                    (edges[min(near[0], cut)], edges[max(near[-1], cut)]),
-                    bool(_strength(line, len(scores)) > steps.max()),
-                    strength,
-                    float((1 + np.sum(by_chance >= strength)) / (SHUFFLES + 1)),
-                )
+            strengths = _wandering_steps(scores)
+            strength = _over_all_dates(strengths)
+            near = [cut, *(first + LASTING + np.flatnonzero(strengths >= strengths.max() - _PLAUSIBLE))]
+            gradual = np.corrcoef(scores, np.arange(len(scores)))[0, 1] ** 2 > _steps(scores).max()
+            chance = float((1 + np.sum(by_chance >= strength)) / (SHUFFLES + 1))
+            dates, plausible = (
+                (places[cut], places[first], places[last]),
+                (places[min(near)], places[max(near)]),
             )
+            found[column].append(LevelShift(*dates, plausible, bool(gradual), strength, chance))
     return found
 
 
@@ -120,77 +115,84 @@ def _steps(scores: Floats) -> Floats:
     return (np.cumsum(scores, axis=0)[sizes - 1].T ** 2 * (count / (sizes * (count - sizes)))).T
 
 
-def _episode_lengths(count: int) -> list[int]:
-    lengths = EPISODE * 1.25 ** np.arange(math.ceil(math.log(count, 1.25)))
-    return [int(each) for each in lengths.round() if each <= count - 2 * LASTING]
+def _wandering_steps(scores: Floats) -> Floats:
+    """The strength of a step at each row from `LASTING` on, against wandering alone.
+
+    Both are autoregressions of order 1. Less the share that it takes from the batch before, a step is one
+    whole jump, and `fading` of it from then on.
+    """
+    count, fading, first = len(scores), 1 - _CORRELATIONS, np.sqrt(1 - _CORRELATIONS**2)
+    news = np.hstack([first * scores[0], scores[1:] - _CORRELATIONS * scores[:-1]])
+    level = np.hstack([first, fading.repeat(count - 1, axis=1)])
+    size = (level**2).sum(axis=1, keepdims=True)
+    news -= level * (level * news).sum(axis=1, keepdims=True) / size
+    rows = np.arange(LASTING, count - LASTING + 1)
+    later, totals = count - 1 - rows, news.cumsum(axis=1)
+    along = news[:, rows] + fading * (totals[:, -1:] - totals[:, rows])
+    explained = along**2 / (1 + fading**2 * later - (fading + fading**2 * later) ** 2 / size)
+    scatter = (news**2).sum(axis=1, keepdims=True).clip(1e-9)
+    without = np.log(first) - (count - 2) / 2 * np.log(scatter)
+    return 2 * (logsumexp(without + _strength(explained / scatter, count) / 2, axis=0) - logsumexp(without))
 
 
-def _episodes(totals: Floats, length: int) -> Floats:
-    """The share explained by another level for `length` rows, from each row from `LASTING` on."""
-    count = len(totals)
-    sums = totals[LASTING - 1 + length : count - LASTING] - totals[LASTING - 1 : count - LASTING - length]
-    return sums * sums * (count / (length * (count - length)))
+def _over_all_dates(strengths: Floats) -> float:
+    """The mean likelihood ratio, as a strength. Wandering makes one date fit well more often than many."""
+    return float(2 * logsumexp(strengths / 2, b=1 / len(strengths))) + _CHOICE
+
+
+def _patterns(scores: Floats) -> Iterator[tuple[Floats, int, float]]:
+    """For a step and each length of episode: the share explained from each row, the length and a penalty."""
+    yield _steps(scores), 0, 0.0
+    count, totals = len(scores), np.cumsum(scores, axis=0)[LASTING - 1 : -LASTING]
+    lengths = (EPISODE * 1.25 ** np.arange(math.ceil(math.log(count, 1.25)))).round().astype(int)
+    for length in lengths[lengths < len(totals)].tolist():
+        sums = totals[length:] - totals[:-length]
+        yield sums * sums * (count / (length * (count - length))), length, _CHOICE
 
 
 def _strongest_by_chance(values: Floats) -> Floats:
     keys = np.random.default_rng(0).random((len(values), SHUFFLES))
     strongest = np.zeros(SHUFFLES)
-    patterns, kinds = np.unique(np.isfinite(values), axis=1, return_inverse=True)
-    for kind, has in enumerate(patterns.T):
+    gaps, kinds = np.unique(np.isfinite(values), axis=1, return_inverse=True)
+    for kind, has in enumerate(gaps.T):
         scores = np.apply_along_axis(_scores, 0, values[has][:, kinds.ravel() == kind]).astype(np.float32)
-        orders, count, width = keys[has].argsort(axis=0), len(scores), _CELLS_AT_A_TIME // scores.size + 1
+        orders, width = keys[has].argsort(axis=0), _CELLS_AT_A_TIME // scores.size + 1
         for first in range(0, SHUFFLES, width):
-            shuffled, part = scores[orders[:, first : first + width]], strongest[first : first + width]
-            np.maximum(part, _strength(_steps(shuffled).max(axis=(0, 2)), count), out=part)
-            totals = np.cumsum(shuffled, axis=0)
-            for length in _episode_lengths(count):
-                explained = _episodes(totals, length).max(axis=0).max(axis=1)
-                np.maximum(part, _strength(explained, count) - _EPISODE_PENALTY, out=part)
+            part = strongest[first : first + width]
+            for explained, _, penalty in _patterns(scores[orders[:, first : first + width]]):
+                np.maximum(
+                    part, _strength(explained.max(axis=0).max(axis=1), len(scores)) - penalty, out=part
+                )
     # A shuffle that only ties with the real order must count against it, whatever the rounding.
     return strongest * 1.001
 
 
 def _divide(values: Floats, limit: float) -> list[int]:
     """Cut at the strongest step or episode, and then within each part."""
-    count = len(values)
-    if count < 2 * LASTING:
+    if len(values) < 2 * LASTING:
         return []
-    scores = _scores(values)
-    steps, totals = _steps(scores), np.cumsum(scores)
-    options = [(float(_strength(steps.max(), count)), [LASTING + int(steps.argmax())])]
-    for length in _episode_lengths(count):
-        explained = _episodes(totals, length)
-        first = LASTING + int(explained.argmax())
-        options.append((float(_strength(explained.max(), count)) - _EPISODE_PENALTY, [first, first + length]))
-    strength, cuts = max(options)
+    strength, first, length = max(
+        (_strength(explained.max(), len(values)) - penalty, LASTING + int(explained.argmax()), length)
+        for explained, length, penalty in _patterns(_scores(values))
+    )
     if strength <= limit:
         return []
-    inner = [a + cut for a, b in pairwise([0, *cuts, count]) for cut in _divide(values[a:b], limit)]
-    return sorted(cuts + inner)
+    cuts = {first, first + length}
+    parts = pairwise([0, *sorted(cuts), len(values)])
+    return sorted(cuts | {a + cut for a, b in parts for cut in _divide(values[a:b], limit)})
 
 
-def _confirmed(values: Floats, cuts: list[int], limit: float) -> tuple[list[int], list[float]]:
-    """Date each cut between its neighbours, and drop the weakest until all stand.
-
-    Batches that resemble the one before them are worth fewer independent ones, or wandering would pass for
-    shifts.
-    """
-    while cuts:
-        edges, strengths = [0, *cuts, len(values)], []
+def _confirmed(values: Floats, edges: list[int], limit: float) -> list[int]:
+    """Date each cut between its neighbours, and drop the weakest until all stand against wandering."""
+    while len(edges) > 2:
+        strongest = []
         for at in range(1, len(edges) - 1):
-            scores = _scores(values[edges[at - 1] : edges[at + 1]])
-            steps = _steps(scores)
-            # The median of the likelihood is nearer the true date than its peak, which is jagged.
-            strength = _strength(steps, len(scores))
-            weights = np.cumsum(np.exp((strength - strength.max()) / 2))
-            cut = LASTING + int(np.searchsorted(weights, weights[-1] / 2))
-            edges[at] = edges[at - 1] + cut
-            rest = np.concatenate([side - side.mean() for side in np.split(scores, [cut])])
-            alike = max(0.0, rest[1:] @ rest[:-1] / (rest @ rest + 1e-9) + _FITTED / len(rest))
-            between = steps.max() * max(0.0, 1 - alike) / (1 + alike)
-            strengths.append(float(_strength(between / (between + rest @ rest or 1.0), len(scores))))
-        cuts = edges[1:-1]
-        if min(strengths) > limit + 2 * math.log(len(cuts)):
-            return cuts, strengths
-        del cuts[int(np.argmin(strengths))]
-    return [], []
+            strengths = _wandering_steps(_scores(values[edges[at - 1] : edges[at + 1]]))
+            chances = np.exp((strengths - strengths.max()) / 2)
+            nearby = np.convolve(chances, np.ones(2 * NEAR + 1))[NEAR:-NEAR] + _EXACT * chances
+            edges[at] = edges[at - 1] + LASTING + int(nearby.argmax())
+            strongest.append(_over_all_dates(strengths))
+        if min(strongest) > limit + 2 * math.log(len(strongest)):
+            break
+        del edges[1 + int(np.argmin(strongest))]
+    return edges
