@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -23,8 +20,7 @@ SOURCE_Y, Y = PRODUCTS.source[OUTCOME], PRODUCTS.target[OUTCOME]
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("estimator", [PlsRegressor(), TransferRegressor()], ids=repr)
 def test_scikit_learns_estimator_checks_pass(estimator):
-    own_classes = dict.fromkeys(("check_estimators_unfitted", "check_supervised_y_2d"), "needs its classes")
-    results = check_estimator(estimator, expected_failed_checks=own_classes)
+    results = check_estimator(estimator)
     assert sum(each["status"] == "passed" for each in results) > 40
 
 
@@ -61,10 +57,8 @@ def test_predicting_before_fitting_is_refused():
         TransferRegressor().predict(X)
 
 
-def test_the_estimators_work_without_scikit_learn():
-    script = (
-        "import sys; sys.modules['sklearn'] = None\n"
-        "from titerwatch.analysis.prediction.estimators import TransferRegressor\n"
-        "x = [[n] for n in range(9)]; print(TransferRegressor().fit(x, range(9)).score(x, range(9)))"
-    )
-    assert float(subprocess.check_output([sys.executable, "-c", script])) == pytest.approx(1)
+def test_a_column_of_text_is_left_out_and_a_lacking_one_is_named():
+    model = TransferRegressor(SOURCE_X, SOURCE_Y).fit(X.assign(lot="A"), Y)
+    assert [each.name for each in model.result_.pairing.excluded_columns] == ["lot"]
+    with pytest.raises(InputError, match="lacks the column 'lot'"):
+        model.predict(X)

@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.cross_decomposition import PLSRegression
 
-from titerwatch.analysis.prediction.pls import components, fit_pls
+from titerwatch.analysis.prediction.estimators import PlsRegressor
+from titerwatch.analysis.prediction.pls import components, solve
 
 
 def sample(seed, rows, variables):
@@ -18,10 +19,10 @@ def sample(seed, rows, variables):
 @given(st.integers(0, 10**6), st.integers(10, 60), st.integers(6, 80), st.booleans())
 def test_every_component_count_agrees_with_scikit_learn(seed, rows, variables, scale):
     x, y = sample(seed, rows + 5, variables)
-    predicted = fit_pls(x[5:], y[5:], 6, scale=scale).predict(x[:5])
     for count in range(1, 7):
+        predicted = PlsRegressor(count, scale=scale).fit(x[5:], y[5:]).predict(x[:5])
         reference = PLSRegression(count, scale=scale).fit(x[5:], y[5:])
-        np.testing.assert_allclose(predicted[:, count - 1], reference.predict(x[:5]), rtol=1e-7, atol=1e-7)
+        np.testing.assert_allclose(predicted, reference.predict(x[:5]), rtol=1e-7, atol=1e-7)
 
 
 def test_vip_agrees_with_the_formula_on_scikit_learns_model():
@@ -29,15 +30,16 @@ def test_vip_agrees_with_the_formula_on_scikit_learns_model():
     reference = PLSRegression(4).fit(x, y)
     explained = reference.y_loadings_[0] ** 2 * (reference.x_scores_**2).sum(axis=0)
     expected = np.sqrt(12 * reference.x_weights_**2 @ explained / explained.sum())
-    np.testing.assert_allclose(fit_pls(x, y, 4).vip[-1], expected, rtol=1e-8)
+    np.testing.assert_allclose(PlsRegressor(4).fit(x, y).vip_, expected, rtol=1e-8)
 
 
 def test_stacked_fits_equal_fits_to_their_own_rows():
     x, y = sample(2, 12, 30)
-    stacked = fit_pls(x, y, 3, train=~np.eye(12, dtype=bool)).predict(x)
+    train = ~np.eye(12, dtype=bool)
+    stacked, _ = solve(x * train[..., None], y * train, 3)
     for left_out in range(12):
-        alone = fit_pls(np.delete(x, left_out, axis=0), np.delete(y, left_out), 3)
-        np.testing.assert_allclose(stacked[left_out], alone.predict(x), atol=1e-8)
+        alone, _ = solve(np.delete(x, left_out, axis=0), np.delete(y, left_out), 3)
+        np.testing.assert_allclose(stacked[left_out], alone, atol=1e-8)
 
 
 def test_a_subset_equals_a_fit_to_its_own_variables():
@@ -52,11 +54,12 @@ def test_a_subset_equals_a_fit_to_its_own_variables():
 
 @pytest.mark.parametrize(("rows", "variables"), [(4, 20), (30, 2)])
 def test_components_beyond_the_rank_change_nothing(rows, variables):
-    coefficients = fit_pls(*sample(4, rows, variables), 8).coefficients
+    x, y = sample(4, rows, variables)
+    coefficients, _ = solve(x - x.mean(axis=0), y - y.mean(), 8)
     np.testing.assert_allclose(coefficients[-1], coefficients[min(rows - 1, variables) - 1], atol=1e-9)
 
 
 def test_constants_give_the_mean():
     x, y = sample(5, 10, 3)
-    np.testing.assert_allclose(fit_pls(np.full_like(x, 0.1), y, 2).predict(x), y.mean())
-    np.testing.assert_allclose(fit_pls(x, np.full(10, 0.7), 2).predict(x), 0.7)
+    np.testing.assert_allclose(PlsRegressor().fit(np.full_like(x, 0.1), y).predict(x), y.mean())
+    np.testing.assert_allclose(PlsRegressor().fit(x, np.full(10, 0.7)).predict(x), 0.7)

@@ -17,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from titerwatch.analysis.prediction.pls import Floats, Mask, reciprocal
+from titerwatch.analysis.batch import Floats
+from titerwatch.analysis.prediction.pls import Mask, reciprocal
 
 MEAN = "target_mean"
 # Each block is (whose variables, whose rows carry them).

@@ -7,10 +7,11 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy.special import stdtrit
 
+from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.listing import listed
 from titerwatch.analysis.prediction.augmentation import REACH
 from titerwatch.analysis.prediction.pairing import as_numbers
-from titerwatch.analysis.prediction.pls import Floats, Mask
+from titerwatch.analysis.prediction.pls import Mask
 
 FORMAT_VERSION = 1
 COVERAGE = 0.9

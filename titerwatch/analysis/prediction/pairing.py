@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.case import Exclusion
 from titerwatch.analysis.listing import listed
 from titerwatch.analysis.prediction.augmentation import Pair
-from titerwatch.analysis.prediction.pls import Floats
 from titerwatch.errors import InputError
 
 MIN_BATCHES = 5

@@ -10,13 +10,13 @@ projection (VIP) is sqrt(variables * sum(q² t't w²) / sum(q² t't)).
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from titerwatch.analysis.batch import Floats
+
 Mask = NDArray[np.bool_]
 
 # A component is dropped once |s|² has fallen to this share of |X|²|y|²: it would fit rounding error.
@@ -79,34 +79,3 @@ def solve(x: Floats, y: Floats, count: int, keep: Mask | None = None) -> tuple[F
     total = explained.cumsum(axis=-2)
     share = (explained * weights**2).cumsum(axis=-2) * reciprocal(total, total > 0)
     return steps.cumsum(axis=-2), np.sqrt(in_use.sum(axis=-1)[..., None, None] * share)
-
-
-@dataclass(frozen=True)
-class Pls:
-    """Models of 1, 2, ... components. `coefficients` and `vip` are (..., components, variables)."""
-
-    coefficients: Floats
-    intercepts: Floats
-    vip: Floats
-
-    def predict(self, x: Floats) -> Floats:
-        """(..., rows, components): each model's prediction for each row of `x`."""
-        return x @ self.coefficients.swapaxes(-1, -2) + self.intercepts[..., None, :]
-
-
-def fit_pls(x: Floats, y: Floats, count: int, *, scale: bool = True, train: Mask | None = None) -> Pls:
-    """Fit `x` (rows, variables; no NaN) to `y` (rows,). Constant variables get no weight.
-
-    `train` (fits, rows) fits a model to each set of rows, with its own centring and scaling.
-    """
-    used = (np.ones(len(y)) if train is None else train.astype(np.float64))[..., None]
-    rows = used.sum(axis=-2, keepdims=True)
-    centre = (used * x).sum(axis=-2, keepdims=True) / rows
-    level = (used * y[:, None]).sum(axis=-2) / rows[..., 0]
-    centred = (x - centre) * used
-    spread = np.sqrt((centred**2).sum(axis=-2, keepdims=True) / rows)
-    varies = spread > 1e-12 * np.abs(centre)
-    factor = reciprocal(spread, varies) if scale else varies.astype(np.float64)
-    coefficients, vip = solve(centred * factor, (y - level) * used[..., 0], count)
-    coefficients *= factor
-    return Pls(coefficients, level - (coefficients * centre).sum(axis=-1), vip)

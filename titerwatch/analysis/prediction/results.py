@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.prediction.augmentation import MEAN
 from titerwatch.analysis.prediction.model import TransferModel
 from titerwatch.analysis.prediction.pairing import Pairing
-from titerwatch.analysis.prediction.pls import Floats
 
 TITLES = {
     "reduced": "Reduced augmentation",

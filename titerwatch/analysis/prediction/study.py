@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.prediction import verdict
 from titerwatch.analysis.prediction.augmentation import MEAN, METHODS, Pair, layout, scale
 from titerwatch.analysis.prediction.model import TransferModel, Variable
 from titerwatch.analysis.prediction.pairing import Pairing, pair_up
-from titerwatch.analysis.prediction.pls import Floats, Mask, fit_pls
+from titerwatch.analysis.prediction.pls import Mask, solve
 from titerwatch.analysis.prediction.results import Errors, Selection, TransferResult
 from titerwatch.analysis.prediction.tuning import MAX_COMPONENTS, Fits, fit_methods, fold
 from titerwatch.errors import InputError
@@ -66,11 +67,11 @@ def _unexplained(pair: Pair, rng: np.random.Generator) -> float | None:
     """The source's cross-validated squared error from its own batches alone, over that of its mean."""
     if not pair.sources:
         return None
-    scaled = scale(pair, np.ones(len(pair.y), bool))
-    x, y = scaled.x[: pair.sources], scaled.y[: pair.sources]
-    train = split(pair.sources, _PARTS, rng)
-    squares = (fit_pls(x, y, MAX_COMPONENTS, train=train).predict(x) - y[:, None]) ** 2
-    return float(squares[~train].mean(axis=0).min() / y.var(ddof=1)) if y.any() else 1.0
+    x, y, train = pair.x[: pair.sources], pair.y[: pair.sources], split(pair.sources, _PARTS, rng)
+    scaled = scale(Pair(x, y, 0, pair.owners), train)
+    coefficients, _ = solve(scaled.x * train[..., None], scaled.y * train, MAX_COMPONENTS)
+    squares = (scaled.x @ coefficients.swapaxes(1, 2) - scaled.y[..., None]) ** 2
+    return float(squares[~train].mean(axis=0).min() / y.var(ddof=1)) if np.ptp(y) else 1.0
 
 
 def _errors(pair: Pair, fits: dict[str, Fits], train: Mask, test: Mask) -> dict[str, Errors]:

@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.prediction.augmentation import Layout, Pair, Scaled, augment, layout, scale
-from titerwatch.analysis.prediction.pls import Floats, Mask, components, reciprocal, solve
+from titerwatch.analysis.prediction.pls import Mask, components, reciprocal, solve
 
 FOLDS = 5
 MAX_COMPONENTS = 10
