@@ -129,3 +129,23 @@ def test_sets_are_chosen_by_product_or_by_name(table):
     ]:
         with pytest.raises(titerwatch.InputError, match=message):
             titerwatch.compare(**given, **sets)
+
+
+def test_reactors_that_differ_hide_no_shift_and_a_new_one_can_cause_it(table):
+    titer = table["titer [g/L]"] + 0.35 * (table.index >= 30) + table.reactor.map({"R1": 0, "R2": 1, "R3": 0})
+    table.loc[4, "reactor"] = None
+    report = titerwatch.review(outcomes=table.assign(**{"titer [g/L]": titer, "size": 7}), outcome="titer")
+    assert [int(each["batch"][1:]) for each in report["shifts"]] == [approx(31, abs=2)]
+    table.loc[30:, "reactor"] = "R4"
+    (shift,) = titerwatch.review(outcomes=table, outcome="titer")["shifts"]
+    assert "reactor" in [each["name"] for each in shift["labels"]]
+
+
+def test_a_chart_with_a_specification_has_its_signals_told_and_its_limits_printed(table, tmp_path):
+    table.loc[40, "purity"] = 99.5
+    limits = {"purity": (95, 100), "titer": (None, 5)}
+    report = titerwatch.review(outcomes=table, outcome="titer", limits=limits, out=tmp_path)
+    assert "Beyond the control limits of purity: B41." in report["summary"]
+    page = (tmp_path / "report.html").read_text()
+    assert "95 to 100" in page
+    assert "at most 5 g/L" in page

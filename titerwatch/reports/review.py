@@ -172,17 +172,21 @@ def _summary(review: Review, shifts: Sequence[Mapping[str, Any]], moved: Sequenc
         yield f"{len(rows)} values of {name} are too few to look for a shift, which takes {FEWEST}."
     else:
         yield f"No lasting shift of {name} was found in {len(rows)} batches."
-    if beyond := [names[row] for row, rule in outcome.signals if rule == BEYOND]:
-        yield f"Beyond the control limits of {name}: {listed(beyond)}."
-    if recent := [(row, rule) for row, rule in outcome.signals if row in rows[-RECENT:] and rule != BEYOND]:
-        yield f"The latest run signal of {name} is at batch {names[recent[-1][0]]}: {recent[-1][1]}."
-    for chart in review.charts:
-        if chart.outside:
-            outside = listed([names[row] for row in chart.outside])
-            yield f"Out of specification for {chart.series.name}: {outside}."
+    for chart in (outcome, *(each for each in review.charts[1:] if each.spec)):
+        yield from _signals(chart, names)
     if others := len(review.charts) - 1:
         which = f"these shifted: {listed(moved, 5)}" if moved else "none shifted"
         yield f"Of {others} other chart{'s' * (others > 1)}, {which}."
+
+
+def _signals(chart: Chart, names: Sequence[str]) -> Iterator[str]:
+    name, latest = chart.series.name, np.flatnonzero(np.isfinite(chart.series.values))[-RECENT:]
+    if beyond := [names[row] for row, rule in chart.signals if rule == BEYOND]:
+        yield f"Beyond the control limits of {name}: {listed(beyond)}."
+    if recent := [(row, rule) for row, rule in chart.signals if row in latest and rule != BEYOND]:
+        yield f"The latest run signal of {name} is at batch {names[recent[-1][0]]}: {recent[-1][1]}."
+    if chart.outside:
+        yield f"Out of specification for {name}: {listed([names[row] for row in chart.outside])}."
 
 
 def _warnings(review: Review) -> Iterator[str]:

@@ -1,10 +1,13 @@
-"""What else changed when a chart shifted: lots, reactors, and the other charts."""
+"""What else moves with a chart: lots, reactors, and the other charts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
+from scipy.special import betainc
 
+from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.review.series import Series
 from titerwatch.analysis.review.shifts import LASTING, NEAR, LevelShift
@@ -16,6 +19,8 @@ from titerwatch.analysis.rootcause.groups.confounding import confounders
 _SIDE = 5
 _LEVEL = 0.05
 _MOST_FEATURES = 8
+# A reactor's offset is taken out of a chart where its p-value is below this.
+_OFFSET_LEVEL = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,26 @@ class LabelChange:
 class FeatureChange:
     series: Series
     difference: Difference
+
+
+def without_offsets(values: Floats, cases: Sequence[Case]) -> Floats:
+    """`values` (batches, charts), less the steady offsets between reactors, or others that take turns.
+
+    Those would pass for scatter, and hide a shift. A label that is not used throughout may be its cause.
+    """
+    for column in sorted({column for case in cases for column in case.context}):
+        labels = np.array([case.context.get(column, "") for case in cases])
+        names = reduce(np.intersect1d, np.array_split(labels, 3))
+        if len(names) < 2:
+            continue
+        members = (labels == names[:, None]).astype(float)
+        table = np.ma.masked_invalid(np.where(members.any(axis=0)[:, None], values, np.nan))
+        away, counts = (table - table.mean(axis=0)).filled(0.0), members @ np.isfinite(values)
+        offsets = members @ away / counts.clip(1)
+        explained = (counts * offsets**2).sum(axis=0) / (away**2).sum(axis=0).clip(1e-300)
+        chance = betainc((counts.sum(axis=0) - len(names)) / 2, (len(names) - 1) / 2, (1 - explained).clip(0))
+        values = values - members.T @ offsets * (chance < _OFFSET_LEVEL)
+    return values
 
 
 def label_changes(cases: Sequence[Case], shift: LevelShift) -> list[LabelChange]:

@@ -14,6 +14,7 @@ from titerwatch.analysis.review.coincidences import (
     across,
     feature_changes,
     label_changes,
+    without_offsets,
 )
 from titerwatch.analysis.review.series import Series
 from titerwatch.analysis.review.shifts import LevelShift, find_shifts
@@ -109,7 +110,7 @@ def review(
                 "Check that it is a number and not a label, or choose a longer baseline."
             )
     charted = [(each, own) for each in series if (own := limits[each.name])]
-    values = np.column_stack([each.values for each, _ in charted])
+    values = without_offsets(np.column_stack([each.values for each, _ in charted]), cases)
     shifts = find_shifts(values[:, :1], OUTCOME_LEVEL, skip_lone=True)
     shifts += find_shifts(values[:, 1:], OTHERS_LEVEL)
     outcome, *others = (

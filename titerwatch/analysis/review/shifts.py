@@ -74,17 +74,19 @@ def find_shifts(values: Floats, level: float, skip_lone: bool = False) -> list[l
         own, places = values[rows, column], [*rows.tolist(), len(values)]
         edges = _confirmed(own, [0, *_divide(own, limit), len(own)], limit)
         for first, cut, last in zip(edges, edges[1:], edges[2:], strict=False):
-            scores = _scores(own[first:last])
-            strengths = _wandering_steps(scores)
-            strength = _over_all_dates(strengths)
-            near = [cut, *(first + LASTING + np.flatnonzero(strengths >= strengths.max() - _PLAUSIBLE))]
-            gradual = np.corrcoef(scores, np.arange(len(scores)))[0, 1] ** 2 > _steps(scores).max()
-            chance = float((1 + np.sum(by_chance >= strength)) / (SHUFFLES + 1))
-            dates, plausible = (
-                (places[cut], places[first], places[last]),
-                (places[min(near)], places[max(near)]),
+            evidence = _Evidence(own[first:last])
+            best = evidence.steps.max()
+            near = [cut, *(first + LASTING + np.flatnonzero(evidence.steps >= best - _PLAUSIBLE))]
+            shift = LevelShift(
+                row=places[cut],
+                since=places[first],
+                until=places[last],
+                plausible=(places[min(near)], places[max(near)]),
+                gradual=bool(evidence.line > best),
+                strength=evidence.strength,
+                p_value=float((1 + np.sum(by_chance >= evidence.strength)) / (SHUFFLES + 1)),
             )
-            found[column].append(LevelShift(*dates, plausible, bool(gradual), strength, chance))
+            found[column].append(shift)
     return found
 
 
@@ -115,29 +117,36 @@ def _steps(scores: Floats) -> Floats:
     return (np.cumsum(scores, axis=0)[sizes - 1].T ** 2 * (count / (sizes * (count - sizes)))).T
 
 
-def _wandering_steps(scores: Floats) -> Floats:
-    """The strength of a step at each row from `LASTING` on, against wandering alone.
+class _Evidence:
+    """The strengths of `steps` at each row from `LASTING` on, and of a `line`, against wandering alone.
 
-    Both are autoregressions of order 1. Less the share that it takes from the batch before, a step is one
+    All are autoregressions of order 1. Less the share that it takes from the batch before, a step is one
     whole jump, and `fading` of it from then on.
     """
-    count, fading, first = len(scores), 1 - _CORRELATIONS, np.sqrt(1 - _CORRELATIONS**2)
-    news = np.hstack([first * scores[0], scores[1:] - _CORRELATIONS * scores[:-1]])
-    level = np.hstack([first, fading.repeat(count - 1, axis=1)])
-    size = (level**2).sum(axis=1, keepdims=True)
-    news -= level * (level * news).sum(axis=1, keepdims=True) / size
-    rows = np.arange(LASTING, count - LASTING + 1)
-    later, totals = count - 1 - rows, news.cumsum(axis=1)
-    along = news[:, rows] + fading * (totals[:, -1:] - totals[:, rows])
-    explained = along**2 / (1 + fading**2 * later - (fading + fading**2 * later) ** 2 / size)
-    scatter = (news**2).sum(axis=1, keepdims=True).clip(1e-9)
-    without = np.log(first) - (count - 2) / 2 * np.log(scatter)
-    return 2 * (logsumexp(without + _strength(explained / scatter, count) / 2, axis=0) - logsumexp(without))
+
+    def __init__(self, values: Floats) -> None:
+        count, fading, first = len(values), 1 - _CORRELATIONS, np.sqrt(1 - _CORRELATIONS**2)
+        level, news, slope = (
+            np.hstack([first * each[0], each[1:] - _CORRELATIONS * each[:-1]])
+            for each in (np.ones(count), _scores(values), np.arange(count))
+        )
+        size = _dot(level, level)
+        news, slope = (each - level * _dot(level, each) / size for each in (news, slope))
+        rows = np.arange(LASTING, count - LASTING + 1)
+        later, totals = count - 1 - rows, news.cumsum(axis=1)
+        along = news[:, rows] + fading * (totals[:, -1:] - totals[:, rows])
+        by_step = along**2 / (1 + fading**2 * later - (fading + fading**2 * later) ** 2 / size)
+        by_line, scatter = _dot(news, slope) ** 2 / _dot(slope, slope), _dot(news, news).clip(1e-9)
+        without = np.log(first) - (count - 2) / 2 * np.log(scatter)
+        with_each = without + _strength(np.hstack([by_step, by_line]) / scatter, count) / 2
+        strengths = 2 * (logsumexp(with_each, axis=0) - logsumexp(without))
+        self.steps, self.line = strengths[:-1], float(strengths[-1])
+        # Steps count by their mean likelihood, as wandering makes one date fit more often than many.
+        self.strength = max(self.line, float(2 * logsumexp(self.steps / 2, b=1 / len(rows))) + _CHOICE)
 
 
-def _over_all_dates(strengths: Floats) -> float:
-    """The mean likelihood ratio, as a strength. Wandering makes one date fit well more often than many."""
-    return float(2 * logsumexp(strengths / 2, b=1 / len(strengths))) + _CHOICE
+def _dot(left: Floats, right: Floats) -> Floats:
+    return (left * right).sum(axis=1, keepdims=True)
 
 
 def _patterns(scores: Floats) -> Iterator[tuple[Floats, int, float]]:
@@ -187,11 +196,11 @@ def _confirmed(values: Floats, edges: list[int], limit: float) -> list[int]:
     while len(edges) > 2:
         strongest = []
         for at in range(1, len(edges) - 1):
-            strengths = _wandering_steps(_scores(values[edges[at - 1] : edges[at + 1]]))
-            chances = np.exp((strengths - strengths.max()) / 2)
+            evidence = _Evidence(values[edges[at - 1] : edges[at + 1]])
+            chances = np.exp((evidence.steps - evidence.steps.max()) / 2)
             nearby = np.convolve(chances, np.ones(2 * NEAR + 1))[NEAR:-NEAR] + _EXACT * chances
             edges[at] = edges[at - 1] + LASTING + int(nearby.argmax())
-            strongest.append(_over_all_dates(strengths))
+            strongest.append(evidence.strength)
         if min(strongest) > limit + 2 * math.log(len(strongest)):
             break
         del edges[1 + int(np.argmin(strongest))]
