@@ -40,6 +40,7 @@ DEFAULTS = {
     "own_stamps": False,
     "refuses_filters": False,
     "refuses_transfers": False,
+    "refuses_slowing": False,
     # For items made from then on; `call("limitQueues", n)` changes it.
     "longest_queue": 5000,
     # What follows the port in the addresses of its endpoints.

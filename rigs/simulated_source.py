@@ -30,7 +30,7 @@ class SimulatedSource:
         self.tracker = TagTracker(self._tags, ["R1"], self.clock, {})
         self.tracker.records["handle"], self.tracker.records["initial"] = _HANDLE + np.arange(tags), True
         self.now, self._emptied, self._queue = 0.0, [0.0, 0.0], []
-        self.outage = (0, 0)
+        self.outages = []
         self.stored, self.blamed = defaultdict(dict), set()
         self.play([(0, tag, first_stamp, -1) for tag in range(tags)], rest=0)
 
@@ -53,7 +53,7 @@ class SimulatedSource:
     def _publish(self):
         self.now += 0.5
         self.clock.tick(SECOND // 2)
-        if self.outage[0] < self.now < self.outage[1]:
+        if any(start < self.now < end for start, end in self.outages):
             return
         ahead = self._ahead
         rows = [

@@ -19,10 +19,24 @@ class TruePlant(NodeServer):
         now = self._now()
         self._changes = {name: {now: 0.0} for name in SET_POINTS}
         self._changes |= {"R1.id": {now: ""}, "R1.state": {now: "Run"}}
+        self.sampled = []
+        """Each (node, start, end) for which the server was asked to sample it, and so passed over values."""
 
     def start(self):
         latest = {name: max(changes.items()) for name, changes in self._changes.items()}
         super().start(variables={name: {"value": v, "time": t // 10**6} for name, (t, v) in latest.items()})
+
+    def kill(self):
+        if self.process.poll() is None:
+            self._end_sampling()
+        super().kill()
+
+    def drop_subscriptions(self):
+        self.call("dropSessions", True)
+        self._end_sampling()
+
+    def _end_sampling(self):
+        self.sampled += [(node, start * 10**6, self._now()) for node, start in self.call("takeSlowed")]
 
     def move_set_point(self, name):
         self._set(name, float(len(self._changes[name])))

@@ -12,6 +12,7 @@ from rigs.influx import Influxd
 from rigs.opcua_proxy import FaultProxy
 from rigs.opcua_recorder import complete_until
 from titerwatch.config.plant import load
+from titerwatch.service.runtime.status import read_status
 from titerwatch.service.site import Site
 from titerwatch.storage.instants import SECOND
 
@@ -75,13 +76,13 @@ class Rig:
             self.server.show_batch(running=not name or stops < 0.5)
 
     @contextmanager
-    def network(self, fault, *meanwhile):
+    def network(self, fault, meanwhile=None):
         self.proxy.fault = fault
         if fault == "cut":
             self.proxy.cut()
         yield
         if meanwhile:
-            self.server.call(*meanwhile)
+            meanwhile()
         self.proxy.heal()
 
     @contextmanager
@@ -132,18 +133,28 @@ class Rig:
 
     @contextmanager
     def short_queue(self):
-        """From now on the server grants a few seconds' worth, and this cut outlasts that.
-
-        A shorter queue has the tags sampled, and a busy server then passes over some values unseen.
-        """
-        size = self.chance.choice([31, 40])
-        self.server.call("limitQueues", size)
-        self.server.call("dropSessions", True)
-        self.catch_up(time.time_ns())
+        """From now on the server grants a few seconds' worth, and this cut outlasts that."""
+        size = self.chance.choice([5, 10, 20, 40])
+        self._grant_queues(size)
         with self.network("cut"):
             time.sleep(size / 5)
             yield
         self.server.call("limitQueues", 5000)
+
+    @contextmanager
+    def crowded_queue(self):
+        """The counters overflow a queue of 2 between any two messages, until the daemon has them sampled."""
+        self.catch_up(time.time_ns())
+        self._grant_queues(2)
+        wait_for(lambda: "slow-sampling" in str((read_status(self._data) or {}).get("problems")), 180)
+        yield
+        self.catch_up()
+        self._grant_queues(5000)
+
+    def _grant_queues(self, size):
+        self.server.call("limitQueues", size)
+        self.server.drop_subscriptions()
+        self.catch_up(time.time_ns())
 
     @contextmanager
     def rename(self, whole_unit):

@@ -2,7 +2,8 @@
 
 node-opcua plays a plant behind a proxy. Half of the faults strike before the daemon has recovered from the
 last. Each value must end up stored once within 2 s of its true time, or inside a recorded gap, and the batch
-records must be the true ones.
+records must be the true ones. The one exception is counted apart: a tag too fast for its queue is sampled,
+and then a value may be `passed_over` between two that are stored within those 2 s.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import asdict, replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from benchmarks.accuracy.fault_rig import Rig
@@ -35,11 +36,18 @@ FAULTS = {
     "daemon: SIGTERM": (1, lambda rig: rig.restart(rig.daemon, "stop")),
     "daemon: paused": (2, lambda rig: rig.pause(rig.daemon)),
     "server: paused": (2, lambda rig: rig.pause(rig.server)),
-    "server: session dropped": (2, lambda rig: rig.network("cut", "dropSessions", False)),
-    "server: subscription dropped *": (1, lambda rig: rig.network("cut", "dropSessions", True)),
-    "server: sent messages forgotten *": (1, lambda rig: rig.network("swallow replies", "forgetSent")),
+    "server: session dropped": (
+        2,
+        lambda rig: rig.network("cut", lambda: rig.server.call("dropSessions", False)),
+    ),
+    "server: subscription dropped *": (1, lambda rig: rig.network("cut", rig.server.drop_subscriptions)),
+    "server: sent messages forgotten *": (
+        1,
+        lambda rig: rig.network("swallow replies", lambda: rig.server.call("forgetSent")),
+    ),
     "server: kill -9 *": (0.5, lambda rig: rig.restart(rig.server, "kill")),
     "server: short queues *": (1, Rig.short_queue),
+    "server: queues of two *": (0.4, Rig.crowded_queue),
     "disk: full": (1, Rig.full_disk),
     "clock: behind": (4, Rig.clock_behind),
     "clock: ahead": (3, Rig.clock_ahead),
@@ -100,7 +108,7 @@ def play(rig, faults, plan, minutes):
 def count_values(rig, gaps, since):
     """Of the values in gaps, those are `misplaced` that are also stored, elsewhere in the same gap."""
     stored, generated = exported_rows(rig.config, rig.unit), rig.server.generated()
-    counts = Counter(misplaced=0)
+    counts = Counter(misplaced=0, passed_over=0)
     for node, truth in generated.items():
         own = [replace(gap, tag=None) for gap in gaps if gap.tag in (None, rig.tags[node])]
         rows = [(at, float(value)) for at, value in stored.get(rig.tags[node], [])]
@@ -112,8 +120,20 @@ def count_values(rig, gaps, since):
             and copies[value] == 1
             and any(gap.start < true < gap.end and gap.start <= at <= gap.end for gap in own)
         }
+        kept = sorted(true_time[value] for value in copies if value in true_time)
+        passed_over = {
+            at
+            for before, after in pairwise(kept)
+            if after - before <= WITHIN and truth[after] - truth[before] > 1
+            for at in truth
+            if before < at < after
+            and any(name == node and start <= at <= end for name, start, end in rig.server.sampled)
+            and not any(gap.start < at < gap.end for gap in own)
+        }
+        due = {at: value for at, value in truth.items() if at not in passed_over}
+        counts["passed_over"] += len(passed_over)
         placed = {node: [row for row in rows if row not in misplaced]}
-        counts.update(asdict(account({node: truth}, placed, own, WITHIN, since)), misplaced=len(misplaced))
+        counts.update(asdict(account({node: due}, placed, own, WITHIN, since)), misplaced=len(misplaced))
     return counts
 
 
@@ -168,8 +188,9 @@ def main():
         rig.server.call("count", False)
         rig.catch_up_on_batches()
         rig.daemon.stop()
+        rig.server.drop_subscriptions()
         (folder / "truth.json").write_text(
-            json.dumps([rig.server.generated(), rig.server.batches(), rig.tags])
+            json.dumps([rig.server.generated(), rig.server.batches(), rig.tags, rig.unit, rig.server.sampled])
         )
         gaps = recorded_gaps(rig.config, rig.unit)
         values, (right, wrong) = count_values(rig, gaps, since), compare_batches(rig)

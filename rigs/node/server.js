@@ -16,6 +16,7 @@ let sessionsMade = 0;
 // By name: how far the variable's clock is off in ms, or the time at which it stands still.
 const clocks = new Map();
 const queuesAsked = [];
+const slowedAt = [];
 
 const subscriptions = () => server.engine.getSessions().flatMap((session) => session.publishEngine.subscriptions);
 
@@ -134,6 +135,7 @@ const commands = {
   },
   limitQueues: (size) => (options.longest_queue = size),
   queuesAsked: () => queuesAsked,
+  takeSlowed: () => slowedAt.splice(0),
   lastTick: () => lastTick,
   counted: () => count,
   sessions: () => ({ open: server.engine.currentSessionCount, made: sessionsMade }),
@@ -173,6 +175,8 @@ async function main() {
   };
   const modify = ua.MonitoredItem.prototype.modify;
   ua.MonitoredItem.prototype.modify = function (timestamps, wanted) {
+    if (options.refuses_slowing) return new ua.MonitoredItemModifyResult({ statusCode: ua.StatusCodes.BadNotSupported });
+    slowedAt.push([this.node.nodeId.value, Date.now()]);
     wanted.queueSize = Math.min(wanted.queueSize, options.longest_queue);
     return modify.call(this, timestamps, wanted);
   };

@@ -39,26 +39,57 @@ def test_a_queue_of_two_is_sampled_no_faster_than_it_can_hold(tmp_path, stack):
     told = "sampled only every 1.5 s, as the server's queue is short. Faster changes are not recorded"
     assert told in findings(config)["tag R1 R1.a"][1]
     recorder = stack.enter_context(Recorder(config))
-    wait_for(lambda: len(recorder.readings("R1.a")) > 1)
+    wait_for(lambda: recorder.problems)
+    recorder.catch_up(server)
     settled = server.last_tick()
     server.count_on(50)
     recorder.catch_up(server)
     found = recorder.readings("R1.a")
     assert [gap for gap in recorder.gaps if gap.start > settled] == []
-    assert np.median(np.diff(found.time)) / 1e9 == pytest.approx(1.5, abs=0.3)
+    assert np.median(np.diff(found.time[found.time > settled])) / 1e9 == pytest.approx(1.5, abs=0.3)
     (warning,) = recorder.problems
     assert told in warning.text and "'R1.a' of R1" in warning.text
+    recorder.stop()
+    recorder.start()
+    assert told in wait_for(lambda: recorder.problems[1:])[0].text
 
 
-@pytest.mark.parametrize(("source", "warns"), [({}, True), ({"sampling": "0.15s"}, False)])
-def test_check_warns_of_slight_slowing_until_it_is_accepted(tmp_path, stack, source, warns):
-    server = stack.enter_context(NodeServer(tmp_path / "server", counters=COUNTERS, longest_queue=10))
+@pytest.mark.parametrize(("source", "warns"), [({}, True), ({"sampling": "0.75s"}, False)])
+def test_check_warns_of_slowing_until_it_is_accepted(tmp_path, stack, source, warns):
+    server = stack.enter_context(NodeServer(tmp_path / "server", counters=COUNTERS, longest_queue=2))
     config = write_plant(tmp_path, server.url, COUNTERS, publish_interval="0.5s", **source)
-    assert ('sampling = "0.15s"' in findings(config)["tag R1 R1.a"][1]) == warns
+    assert ('sampling = "0.75s"' in findings(config)["tag R1 R1.a"][1]) == warns
+
+
+def test_a_short_queue_that_holds_its_tag_is_not_sampled_even_after_an_outage(tmp_path, stack):
+    server = stack.enter_context(
+        NodeServer(tmp_path / "server", counters=COUNTERS, period=0.2, longest_queue=10)
+    )
+    recorder = stack.enter_context(Recorder(write_plant(tmp_path, server.url, COUNTERS)))
+    recorder.catch_up(server)
+    recorder.stop()
+    server.count_on(15)
+    recorder.start()
+    recorder.catch_up(server)
+    # In one go, which any sampling would merge.
+    server.call("tick", 3)
+    result = recorder.settle(server)
+    assert result == Account(stored=result.stored, in_gaps=result.in_gaps) and result.in_gaps
+    assert server.call("takeSlowed") == [] and recorder.problems == []
+
+
+def test_a_server_with_no_queue_is_said_to_sample_at_the_publishing_interval(tmp_path, stack):
+    server = stack.enter_context(NodeServer(tmp_path / "server", counters=COUNTERS, longest_queue=1))
+    config = write_plant(tmp_path, server.url, COUNTERS)
+    assert "sampled only every 0.5 s" in findings(config)["tag R1 R1.a"][1]
+    recorder = stack.enter_context(Recorder(config))
+    assert "sampled only every 0.5 s" in wait_for(lambda: recorder.problems)[0].text
 
 
 def test_a_queue_that_always_overflows_does_not_stop_the_unit(tmp_path, stack):
-    server = stack.enter_context(NodeServer(tmp_path / "server", counters=COUNTERS, period=0.005))
+    server = stack.enter_context(
+        NodeServer(tmp_path / "server", counters=COUNTERS, period=0.005, refuses_slowing=True)
+    )
     recorder = stack.enter_context(Recorder(write_plant(tmp_path, server.url, COUNTERS, queue_size=31)))
     wait_for(lambda: len(recorder.gaps) > 4)
     recorder.catch_up(server)

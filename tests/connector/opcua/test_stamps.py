@@ -195,7 +195,7 @@ def test_values_that_queued_through_an_outage_are_placed_though_their_clock_is_w
     offset, since, server_stamps
 ):
     source, times = SimulatedSource(server_stamps=server_stamps), range(1, 130)
-    source.outage = (30, 100)
+    source.outages = [(30, 100)]
     source.play((at, 0, at + offset * (at > since), value) for value, at in enumerate(times))
     assert max(errors(source, 0, times)) <= 2 and source.blamed == {0}
 
@@ -212,14 +212,14 @@ def holes(source):
 )
 def test_queued_values_whose_time_nothing_tells_lie_in_a_gap(changes):
     source = SimulatedSource(server_stamps=False)
-    source.outage = (30, 100)
+    source.outages = [(30, 100)]
     source.play([(29, 0, 29, 0), *((at, 0, stamp, at) for at, stamp in changes)], rest=60)
     assert holes(source) == [pytest.approx((30, 100), abs=2)]
 
 
 def test_a_clock_that_counts_whole_seconds_keeps_its_stamps_through_an_outage():
     source, times = SimulatedSource(server_stamps=False), [n / 5 for n in range(100, 550)]
-    source.outage = (30, 100)
+    source.outages = [(30, 100)]
     source.play((at + 0.1, 0, int(at), value) for value, at in enumerate(times))
     assert max(errors(source, 0, times)) < 1 and not source.blamed and not holes(source)
 
@@ -227,7 +227,7 @@ def test_a_clock_that_counts_whole_seconds_keeps_its_stamps_through_an_outage():
 @pytest.mark.parametrize(("before", "after"), [(-15, 0), (0, 15), (15, 0), (-HOUR, 0), (YEAR, 0)])
 def test_a_clock_that_is_set_during_an_outage_moves_no_value_outside_a_gap(before, after):
     source, times = SimulatedSource(server_stamps=False), range(1, 130)
-    source.outage = (30, 100)
+    source.outages = [(30, 100)]
     source.play(
         (at, 0, at + (before if at < 50 else after) * (at > 9), value) for value, at in enumerate(times)
     )
@@ -241,3 +241,39 @@ def test_a_hole_that_ends_on_a_wrong_stamp_is_made_longer():
     source.tracker.records["initial"][0] = True
     source.play((at, 0, at - 15, at) for at in range(60, 70))
     assert holes(source) == [(0, 45), (45, 61)]
+
+
+def moved_outside_gaps(source, times):
+    spans = [
+        (each.start / 1e9 - 1_800_000_000, each.end / 1e9 - 1_800_000_000) for each in source.tracker.holes
+    ]
+    moved = [at for at, error in zip(times, errors(source, 0, times), strict=True) if error > 2.001]
+    return [at for at in moved if not any(start < at <= end for start, end in spans)]
+
+
+@either_server
+@pytest.mark.parametrize("seed", range(10))
+def test_random_clock_faults_in_late_messages_move_no_value_outside_a_gap(seed, server_stamps):
+    draw, source = random.Random(seed), SimulatedSource(tags=1, server_stamps=server_stamps)
+    source.outages = [(at, at + draw.choice([1, 2, 3, 5, 10, 15])) for at in range(10, 180, 17)]
+    changes, at = [], 1.0
+    while at < 200:
+        for offset in (0, draw.choice(["stuck", 5, -5, 15, -15, -300, HOUR, -27 * YEAR])):
+            began = at
+            for _ in range(draw.randint(5, 40)):
+                at = round(at + 0.2, 1)
+                changes.append((at, 0, began if offset == "stuck" else at + offset, len(changes)))
+    source.play(changes, rest=20)
+    assert moved_outside_gaps(source, [at for at, *_ in changes]) == []
+    assert not (server_stamps and source.tracker.holes)
+
+
+@either_server
+@pytest.mark.parametrize("then", [0, 15])
+def test_a_set_point_follows_a_probe_whose_wrong_clock_shows_a_moment_later(then, server_stamps):
+    source = SimulatedSource(server_stamps=server_stamps)
+    times = [n / 5 for n in range(5, 200)]
+    offsets = [0 if at < 20.1 else -15 if at < 21.5 else then for at in times]
+    probe = [(at, 0, at + offset, n) for n, (at, offset) in enumerate(zip(times, offsets, strict=True))]
+    source.play([*probe, (20, 1, 5, 0)])
+    assert source.times(1) == {0: pytest.approx(20, abs=0.5)}

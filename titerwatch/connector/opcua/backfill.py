@@ -80,7 +80,8 @@ class Backfill:
         tracker = self._tracker
         slots = {hole: int(tracker.slot(hole.series)) for hole in tracker.holes}
         # History is kept by the source's time, so that of a wrong clock cannot be placed.
-        wanted = {slot for hole, slot in slots.items() if hole.start < hole.end and slot in nodes}
+        fillable = {hole for hole in slots if hole.start < hole.end and hole.cause != GapCause.WRONG_CLOCK}
+        wanted = {slots[hole] for hole in fillable} & nodes.keys()
         asked = sorted(slot for slot in wanted if not tracker.stamps.clocks["wrong"][slot])
         kept = dict(zip(asked, await has_history(self._link, [nodes[slot] for slot in asked]), strict=True))
         second_try, self._put_off = self._put_off, set()
@@ -92,7 +93,7 @@ class Backfill:
             gaps: dict[Hole, list[Gap]] = {}
             for hole in holes:
                 spans = [(hole.start, hole.end)]
-                if kept.get(slots[hole]) and hole.start < hole.end:
+                if kept.get(slots[hole]) and hole in fillable:
                     spans = await self._fill(hole, nodes[slots[hole]])
                     # An archive may be some seconds behind the live values.
                     if spans[-1][0] < hole.end and hole not in second_try:

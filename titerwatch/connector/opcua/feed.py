@@ -14,6 +14,7 @@ from titerwatch.config.source import SourceSettings
 from titerwatch.config.unit import UnitSettings
 from titerwatch.connector.opcua.clock import PlantClock
 from titerwatch.connector.opcua.pace import ServerClock
+from titerwatch.connector.opcua.queues import Overflows, overflowed
 from titerwatch.connector.opcua.tag_state import CAUSES, GapCause, Tag
 from titerwatch.connector.opcua.tracker import TagTracker
 from titerwatch.connector.opcua.wire.decode import Message, Values
@@ -39,14 +40,13 @@ class Bookmark:
     server_time: int = 0
     local_time: int = 0
     left_url: str = ""
+    slowed: list[int] = field(default_factory=list)
+    """The client handles of the items that were slowed to fit their queues."""
 
 
 @dataclass(frozen=True)
 class FeedSetup:
-    """What stays the same from one connection to the next. `writer` is the thread that writes the spool.
-
-    `slowed` has, by unit and tag, the seconds between the samples of each tag that a short queue slows.
-    """
+    """What stays the same from one connection to the next. `writer` is the thread that writes the spool."""
 
     name: str
     settings: SourceSettings
@@ -55,7 +55,6 @@ class FeedSetup:
     spool: Spool
     writer: Executor
     on_spooled: Callable[[dict[str, int]], None]
-    slowed: dict[tuple[str, str], float] = field(default_factory=dict)
 
 
 def left_prefix(url: str) -> str:
@@ -92,6 +91,7 @@ class Feed:
             unit, tag = spool.name(record["series"])
             end = max(times.get(unit, [0]))
             self.tracker.gaps.append(Gap(unit, tag, int(record["hole"]), end, CAUSES[GapCause.NODE_MISSING]))
+        self.overflows = Overflows()
         self.waiting: list[Values] = []
         """The messages taken since the last commit."""
         self.spooled_sequence = self.bookmark.sequence
@@ -105,6 +105,21 @@ class Feed:
         self._emptied = deque([self.bookmark.server_time], maxlen=2)
         self.saved_at = time.monotonic()
         self._turn = asyncio.Lock()
+
+    @property
+    def publish_interval(self) -> float:
+        return self.bookmark.publish_interval or self.setup.settings.publish_interval
+
+    def slowed(self) -> dict[int, float]:
+        """By slot, the seconds between the samples of each tag that a short queue slows.
+
+        With no queue at all, a message has only the tag's latest value.
+        """
+        records, interval = self.tracker.records, self.publish_interval
+        bare = records["shallow"] & (records["handle"] > 0) & (records["sampling"] < np.float32(interval))
+        slots = self.tracker.slot_of_handle(np.array(self.bookmark.slowed, np.uint32)).tolist()
+        slowed = {slot: float(records["sampling"][slot]) for slot in slots if slot >= 0}
+        return dict.fromkeys(np.flatnonzero(bare).tolist(), interval) | slowed
 
     def lose_all(self, cause: GapCause) -> None:
         self.tracker.lose(range(len(self.tracker.tags)), cause)
@@ -141,6 +156,11 @@ class Feed:
         server = ServerClock(
             server_time, self._emptied[0] or server_time, int(server_ahead * SECOND), trusting
         )
+        if overflowed(status := message.values.rows["status"]).any():
+            slots = self.tracker.slot_of_handle(message.values.rows["handle"])
+            self.overflows.note(
+                slots, status, server.time, server.time - server.emptied, self.publish_interval
+            )
         rows = self.tracker.admit(message.values, server)
         if not message.keep_alive:
             bookmark.sequence = message.sequence

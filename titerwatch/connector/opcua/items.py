@@ -3,13 +3,13 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 from asyncua import ua
 
 from titerwatch.config.source import SourceSettings
 from titerwatch.connector.opcua.feed import Feed
+from titerwatch.connector.opcua.queues import fitting_sampling
 from titerwatch.connector.opcua.tag_state import GONE, SERIES_BITS, GapCause, checksum
 from titerwatch.connector.opcua.wire.link import Link, status_name, unless_refused
 from titerwatch.errors import InputError
@@ -17,10 +17,6 @@ from titerwatch.storage.samples import BAD
 
 _GENERATIONS = (1 << (31 - SERIES_BITS)) - 1
 _LONGEST_RETRY = 10.0
-# A queue must hold this many publishing intervals, as a message may come late.
-_INTERVALS_QUEUED = 3
-# A queue that lasts when sampled this often, in seconds, is left to take every change.
-_FAST_SAMPLING = 0.05
 _DEEPEST_QUEUE = 100_000
 
 
@@ -48,10 +44,8 @@ def item_request(
 
 
 async def create_items(
-    link: Link, subscription: int, publish_interval: float, requests: Sequence[ua.MonitoredItemCreateRequest]
-) -> tuple[list[ua.MonitoredItemCreateResult], set[int]]:
-    """The results, with the sampling that is in force, and the ids of the items slowed to fit their queue."""
-
+    link: Link, subscription: int, requests: Sequence[ua.MonitoredItemCreateRequest]
+) -> list[ua.MonitoredItemCreateResult]:
     async def ask(chunk: list[ua.MonitoredItemCreateRequest]) -> list[ua.MonitoredItemCreateResult]:
         parameters = ua.CreateMonitoredItemsParameters(subscription, ua.TimestampsToReturn.Both, chunk)
         try:
@@ -59,36 +53,7 @@ async def create_items(
         except ua.uaerrors.BadTooManyMonitoredItems as error:
             return [ua.MonitoredItemCreateResult(ua.StatusCode(ua.UInt32(error.code)))] * len(chunk)
 
-    async def modify(chunk: list[ua.MonitoredItemModifyRequest]) -> list[ua.MonitoredItemModifyResult]:
-        parameters = ua.ModifyMonitoredItemsParameters(subscription, ua.TimestampsToReturn.Both, chunk)
-        results: list[ua.MonitoredItemModifyResult]
-        results = (await link.call(ua.ModifyMonitoredItemsRequest(Parameters=parameters))).Results
-        return results
-
-    results = await link.in_chunks("monitor", requests, ask)
-    short, changes, slowed = [], [], set()
-    for request, result in zip(requests, results, strict=True):
-        needed = 1000 * _INTERVALS_QUEUED * publish_interval / max(result.RevisedQueueSize, 1)
-        if result.StatusCode.is_good() and needed > max(
-            result.RevisedSamplingInterval, 1000 * _FAST_SAMPLING
-        ):
-            parameters = replace(request.RequestedParameters, SamplingInterval=needed)
-            short.append(result)
-            changes.append(ua.MonitoredItemModifyRequest(result.MonitoredItemId, parameters))
-    with unless_refused():
-        for result, change in zip(short, await link.in_chunks("monitor", changes, modify), strict=True):
-            if change.StatusCode.is_good():
-                result.RevisedSamplingInterval = change.RevisedSamplingInterval
-                slowed.add(result.MonitoredItemId)
-    return results, slowed
-
-
-def slowed_warning(tags: str, sampling: float) -> str:
-    return (
-        f"{tags} sampled only every {sampling:g} s, as the server's queue is short. Faster changes are not "
-        "recorded, and leave no gap. Raise the queue size on the server, or accept this by setting "
-        f'sampling = "{math.ceil(round(sampling * 100, 3)) / 100:g}s" on the source.'
-    )
+    return await link.in_chunks("monitor", requests, ask)
 
 
 class Items:
@@ -154,15 +119,8 @@ class Items:
             item_request(link, node, int(records["handle"][slot]), feed.intervals[self._tracker.unit[slot]])
             for slot, node in nodes.items()
         ]
-        results, slowed = await create_items(
-            link,
-            feed.bookmark.subscription,
-            feed.bookmark.publish_interval or link.settings.publish_interval,
-            requests,
-        )
+        results = await create_items(link, feed.bookmark.subscription, requests)
         for (slot, node), result in zip(nodes.items(), results, strict=True):
-            tag = self._tracker.tags[slot]
-            feed.setup.slowed.pop((tag.unit, tag.name), None)
             if result.StatusCode.value & BAD:
                 self.failures[slot] = f"the server answered {status_name(result.StatusCode.value)}"
                 continue
@@ -171,11 +129,45 @@ class Items:
             records["shallow"][slot] = result.RevisedQueueSize < 2
             self._remember_namespace(slot, node)
             records["sampling"][slot] = result.RevisedSamplingInterval / 1000
-            if result.MonitoredItemId in slowed:
-                feed.setup.slowed[tag.unit, tag.name] = result.RevisedSamplingInterval / 1000
         for slot in self.failures:
             records["handle"][slot] = 0
         await feed.commit()
+
+    async def slow_down(self) -> None:
+        """Have each tag that keeps overflowing its queue sampled no faster than the queue can hold."""
+        link, feed, records = self._link, self._feed, self._tracker.records
+        if not (crowded := feed.overflows.take_crowded()):
+            return
+        changes = []
+        for slot, queue in crowded.items():
+            handle, interval = int(records["handle"][slot]), feed.intervals[self._tracker.unit[slot]]
+            parameters = item_request(link, ua.NodeId(), handle, interval).RequestedParameters
+            parameters.SamplingInterval = 1000 * fitting_sampling(queue, feed.publish_interval)
+            changes.append(ua.MonitoredItemModifyRequest(int(records["item"][slot]), parameters))
+        # On disk first, for the warning: the server may act on the request though we never hear of it.
+        slots, before = list(crowded), records["sampling"].copy()
+        handles = {*feed.bookmark.slowed} & {*records["handle"].tolist()}
+        feed.bookmark.slowed = sorted(handles | {*records["handle"][slots].tolist()})
+        records["sampling"][slots] = [each.RequestedParameters.SamplingInterval / 1000 for each in changes]
+        await feed.commit()
+        granted: dict[int, float] = {}
+        with unless_refused():
+            results = zip(slots, await link.in_chunks("monitor", changes, self._modify), strict=True)
+            granted = {
+                slot: r.RevisedSamplingInterval / 1000 for slot, r in results if r.StatusCode.is_good()
+            }
+        records["sampling"][slots] = [granted.get(slot, before[slot]) for slot in slots]
+        feed.bookmark.slowed = sorted(handles | {*records["handle"][list(granted)].tolist()})
+        feed.overflows.leave(crowded.keys() - granted.keys())
+        await feed.commit()
+
+    async def _modify(
+        self, changes: list[ua.MonitoredItemModifyRequest]
+    ) -> list[ua.MonitoredItemModifyResult]:
+        subscription = self._feed.bookmark.subscription
+        parameters = ua.ModifyMonitoredItemsParameters(subscription, ua.TimestampsToReturn.Both, changes)
+        response = await self._link.call(ua.ModifyMonitoredItemsRequest(Parameters=parameters))
+        return list(response.Results)
 
     async def _delete(self, items: list[int]) -> list[ua.StatusCode]:
         parameters = ua.DeleteMonitoredItemsParameters(self._feed.bookmark.subscription, items)

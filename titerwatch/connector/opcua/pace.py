@@ -15,6 +15,8 @@ TOLERANCE = 2 * SECOND
 MOST_DRIFT = 30 * SECOND
 # One clock outruns another when it gains this share of the time that passes.
 GAIN = 0.25
+# How long a stamp in doubt waits for more evidence.
+WAIT = 3 * SECOND
 
 
 class Reading(NamedTuple):
@@ -33,6 +35,10 @@ class Reading(NamedTuple):
 
     def has_skew(self, skew: int) -> bool:
         return -TOLERANCE - self.slack <= self.skew - skew <= TOLERANCE
+
+    def same_clock(self, other: "Reading") -> bool:
+        """Whether both are stuck on one stamp, or off by the same."""
+        return self.source == other.source or self.has_skew(other.skew)
 
 
 class ServerClock(NamedTuple):

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from titerwatch.connector.opcua.clock import PlantClock
 from titerwatch.connector.opcua.pace import TOLERANCE, Reading, ServerClock
-from titerwatch.connector.opcua.stamps import Stamped, StampJudge, after
+from titerwatch.connector.opcua.queues import overflowed
+from titerwatch.connector.opcua.stamps import StampJudge, after
 from titerwatch.connector.opcua.tag_state import (
     CAUSES,
     DELIVERY,
@@ -32,8 +33,6 @@ from titerwatch.storage.gap import Gap
 from titerwatch.storage.instants import FOREVER, SECOND
 from titerwatch.storage.samples import BAD
 from titerwatch.storage.spool import ROW
-
-_INFO_BITS, _OVERFLOW = 0xC80, 0x480
 
 
 def spool_rows(values: Values, series: Any, time: NDArray[np.int64]) -> Values:
@@ -71,6 +70,11 @@ class TagTracker:
     def slot(self, series: Any) -> Any:
         """The slot of each series, or -1 where it is not this source's."""
         return self._slots[np.minimum(series, len(self._slots) - 1)]
+
+    def slot_of_handle(self, handle: Any) -> Any:
+        """The slot of each client handle, or -1 where its item is no longer ours."""
+        slot = self.slot(handle & ((1 << SERIES_BITS) - 1))
+        return np.where(self.records["handle"][slot] == handle, slot, -1)
 
     def state(self) -> dict[str, bytes]:
         return {
@@ -127,9 +131,8 @@ class TagTracker:
 
     def admit(self, values: Values, server: ServerClock) -> Values:
         """The rows to spool for one message."""
-        records, handle = self.records, values.rows["handle"]
-        slot = self.slot(handle & ((1 << SERIES_BITS) - 1))
-        ours = np.flatnonzero((slot >= 0) & (records["handle"][slot] == handle))
+        records, slot = self.records, self.slot_of_handle(values.rows["handle"])
+        ours = np.flatnonzero(slot >= 0)
         order = ours[np.argsort(slot[ours], kind="stable")]
         values, slot = values.take(order), slot[order]
         values = values.elements({row: self.tags[slot[row]].element for row in values.text})
@@ -140,10 +143,10 @@ class TagTracker:
             self.open_holes(slot[first & ~initial & records["shallow"][slot]], GapCause.QUEUE_OVERFLOW)
         received, slack = server.receipt(source, values.rows["server"], initial)
         moved_on = source > np.where(first, records["source"][slot], np.roll(source, 1))
-        believed = self.stamps.believe(slot, source, received, slack, moved_on & ~initial) | server.trusting
+        in_line = self.stamps.in_line(slot, source, received, slack, moved_on & ~initial) | server.trusting
 
         # A tag with anything unusual in this message goes through `_admit_one`, a value at a time.
-        odd = ~(believed & moved_on) | (status >= BAD) | (status & _INFO_BITS == _OVERFLOW) | initial
+        odd = ~(in_line & moved_on) | (status >= BAD) | overflowed(status) | initial
         odd |= ((records["cause"] > 0) | self.stamps.needs_care())[slot] | (source <= records["time"][slot])
         odd[list(values.text)] = True
         odd = np.isin(slot, slot[odd]) if odd.any() else odd
@@ -154,12 +157,12 @@ class TagTracker:
         records["time"][slot[last]], records["text"][slot[last]] = source[last], 0
         self.heard[slot[~odd]] = True
         closed_before = len(self.holes)
-        columns = (slot, believed, source, received, slack, values.rows["value"], status)
+        columns = (slot, in_line, source, received, slack, values.rows["value"], status)
         rows = np.flatnonzero(odd)
         for row, each, true, *fields in zip(rows.tolist(), *(c[rows].tolist() for c in columns), strict=True):
             self._admit_one(each, Reading._make([*fields, values.text.get(row)]), true, server)
         for each in list(self.stamps.waiting):
-            self._decide(each, now=self.stamps.due(each, server.time))
+            self._decide(each, now=self.stamps.is_over(each, server.time))
 
         told = [(each, stamp, is_first) for each, _, _, stamp, is_first in self._entered if stamp]
         plain = np.column_stack([slot, source, initial])[~odd]
@@ -177,10 +180,12 @@ class TagTracker:
         text = {row: each.text for row, (_, each, _) in enumerate(kept) if each.text is not None}
         return Values(np.array(rows, ROW), text)
 
-    def _admit_one(self, slot: int, reading: Reading, believed: bool, server: ServerClock) -> None:
+    def _admit_one(self, slot: int, reading: Reading, in_line: bool, server: ServerClock) -> None:
         record, stamps, source = self.records[slot], self.stamps, reading.source
-        if stamps.ends_wait(slot, reading, believed=believed):
-            self._decide(slot, now=True)
+        stands = server.trusting or stamps.stands(slot, reading, in_line=in_line)
+        run = stamps.waiting.get(slot)
+        if run and (stands or source < run[-1].source or stamps.is_over(slot, run[-1].received)):
+            self._decide(slot, now=True, then=source * stands)
         latest = int(record["time"])
         same = latest > 0 and same_value(record, reading.value, reading.status, reading.text)
         old_stamp = source == record["source"] and slot not in stamps.waiting
@@ -194,20 +199,21 @@ class TagTracker:
             trusted = server.trusting and source > latest
             time = source if trusted else stamps.first_time(slot, reading, server.time, repeats=kept)
             self._enter(slot, reading, time, time)
+        elif stands:
+            time, self.heard[slot] = stamps.accept(slot, reading), True
+            self._enter(slot, reading, time, time)
         else:
             self.heard[slot] = True
-            self._enter_all(slot, stamps.judge(slot, reading, believed=believed))
+            stamps.waiting.setdefault(slot, []).append(reading)
 
-    def _decide(self, slot: int, *, now: bool) -> None:
-        if slot in self.stamps.waiting:
-            self._enter_all(slot, self.stamps.decide(slot, now=now))
-
-    def _enter_all(self, slot: int, stamped: Stamped) -> None:
-        record, since = self.records[slot], self.stamps.unplaced.pop(slot, 0)
-        if since and stamped[0][1] - since > TOLERANCE and not record["cause"]:
-            record["cause"], record["hole"] = GapCause.WRONG_CLOCK, since
-        for reading, time in stamped:
-            self._enter(slot, reading, time, time)
+    def _decide(self, slot: int, *, now: bool, then: int = 0) -> None:
+        run = self.stamps.waiting.get(slot)
+        if run and (placing := self.stamps.decide(slot, now=now, then=then)):
+            for reading, time in zip(run, placing.times, strict=True):
+                self._enter(slot, reading, time, time)
+            if placing.unknown:
+                series = self.tags[slot].series
+                self.holes.append(Hole(series, 0, *placing.unknown, GapCause.WRONG_CLOCK, False, None))
 
     def _enter(self, slot: int, reading: Reading, time: int, stamp: int) -> None:
         """Store a value under `time`, unless it only repeats the latest. `stamp` moves plant time."""
@@ -217,7 +223,7 @@ class TagTracker:
         same = record["time"] > 0 and same_value(record, value, status, text)
         # The first server's queue may yet show that the tag left its value during a change-over.
         repeats = same and (same_stamp or (initial and record["cause"] != GapCause.FAILOVER))
-        if status & _INFO_BITS == _OVERFLOW:
+        if overflowed(status):
             self.open_holes([slot], GapCause.QUEUE_OVERFLOW)
         if status in GONE:
             self.lose([slot], GapCause.NODE_MISSING)

@@ -10,8 +10,9 @@ from titerwatch.config.plant import Plant
 from titerwatch.config.unit import UnitSettings
 from titerwatch.connector.opcua.backfill import has_history
 from titerwatch.connector.opcua.enumerations import state_names
-from titerwatch.connector.opcua.items import create_items, item_request, slowed_warning
+from titerwatch.connector.opcua.items import create_items, item_request
 from titerwatch.connector.opcua.pace import MOST_DRIFT, TOLERANCE, Reading, ServerClock, keeps_pace
+from titerwatch.connector.opcua.queues import fitting_sampling, overflowed, slowed_warning
 from titerwatch.connector.opcua.source import source_nodes
 from titerwatch.connector.opcua.stamps import NEVER_SET
 from titerwatch.connector.opcua.subscription import create_subscription
@@ -46,7 +47,7 @@ class _Trial:
     item: ua.MonitoredItemCreateResult
     found: ua.DataValue
     states: dict[int, str]
-    slowed: bool
+    publish_interval: float
     readings: list[Reading] = field(default_factory=list)
 
     def seconds_to_fill_queue(self) -> float:
@@ -76,16 +77,14 @@ async def try_tags(plant: Plant, source: str, subject: str, link: Link) -> list[
         item_request(link, node, handle, plant.units[unit].sample_interval)
         for handle, ((unit, _), node) in enumerate(nodes.items(), start=1)
     ]
-    items, slowed = await create_items(link, granted.SubscriptionId, interval, requests)
+    items = await create_items(link, granted.SubscriptionId, requests)
     values = await link.read(list(nodes.values()))
     signals = {key: node for key, node in nodes.items() if key[1] in plant.units[key[0]].batch.tags}
     states: dict[tuple[str, str], dict[int, str]] = {}
     with unless_refused():
         states = dict(zip(signals, await state_names(link, list(signals.values())), strict=True))
     trials = {
-        (unit, tag): _Trial(
-            plant.units[unit], tag, item, found, states.get((unit, tag), {}), item.MonitoredItemId in slowed
-        )
+        (unit, tag): _Trial(plant.units[unit], tag, item, found, states.get((unit, tag), {}), interval)
         for (unit, tag), item, found in zip(nodes, items, values, strict=True)
     }
     await _watch(link, list(trials.values()), interval * granted.RevisedMaxKeepAliveCount)
@@ -108,11 +107,10 @@ async def _watch(link: Link, trials: list[_Trial], keep_alive: float) -> None:
         rows, sent = message.values.rows, message.time or time.time_ns()
         clock = ServerClock(sent, emptied or sent - SECOND, int(link.skew * SECOND))
         received, slack = clock.receipt(rows["source"], rows["server"], initial=False)
-        for handle, *times in zip(
-            *(c.tolist() for c in (rows["handle"], rows["source"], received, slack)), strict=True
-        ):
+        columns = (rows["handle"], rows["source"], received, slack, rows["value"], rows["status"])
+        for handle, *fields in zip(*(each.tolist() for each in columns), strict=True):
             if 0 < handle <= len(trials):
-                trials[handle - 1].readings.append(Reading(*times))
+                trials[handle - 1].readings.append(Reading(*fields))
         emptied = sent
 
 
@@ -180,8 +178,11 @@ def _judge(link: Link, trial: _Trial) -> tuple[str, str]:
             "or for a replay of old data set trust_source_times = true.",
         )
     sampling = item.RevisedSamplingInterval / 1000
-    if trial.slowed:
-        return "warning", slowed_warning(f"{shown} is", sampling)
+    if any(overflowed(each.status) for each in trial.readings):
+        fitting = fitting_sampling(item.RevisedQueueSize, trial.publish_interval)
+        return "warning", slowed_warning(f"{shown} will be", fitting)
+    if item.RevisedQueueSize < 2 and sampling < trial.publish_interval:
+        return "warning", slowed_warning(f"{shown} is", trial.publish_interval)
     if sampling > min(
         max(trial.unit.sample_interval, 1), max(trial.unit.sample_interval, link.settings.sampling or 0)
     ):

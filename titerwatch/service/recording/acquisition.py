@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from titerwatch.analysis.listing import listed
 from titerwatch.config.plant import Plant
 from titerwatch.connector.opcua.health import AcquisitionHealth, Problem, TagProblem, UnitHealth
-from titerwatch.connector.opcua.items import slowed_warning
+from titerwatch.connector.opcua.queues import slowed_warning
 from titerwatch.connector.opcua.source import Source
 from titerwatch.connector.opcua.tag_health import tag_problems
 from titerwatch.connector.opcua.wire.link import Link, refuses_log_in
@@ -170,8 +170,9 @@ def _source_symptoms(source: Source, pki: Pki) -> Iterator[Symptom]:
     if health.state == "live" and health.url != settings.url:
         text = f"{settings.url} failed, so values come from the standby {health.url}."
         yield Symptom("standby", None, text)
-    if slowed := source.feed.setup.slowed:
-        tags = listed([f"{tag!r} of {unit}" for unit, tag in slowed], _MOST_NAMED)
+    if slowed := source.feed.slowed():
+        each = (source.feed.tracker.tags[slot] for slot in slowed)
+        tags = listed([f"{tag.name!r} of {tag.unit}" for tag in each], _MOST_NAMED)
         text = slowed_warning(f"{tags} {'is' if len(slowed) == 1 else 'are'}", max(slowed.values()))
         yield Symptom("slow-sampling", None, text)
     for kind, text in link_warnings(source.link, pki) if source.link else ():
