@@ -19,29 +19,38 @@ from titerwatch.storage.historian.columns import Rows
 from titerwatch.storage.historian.influx import names
 from titerwatch.storage.samples import BAD, GOOD, Samples
 
+_NOTHING, _SPACE, _NEWLINE = _MARKS = strings(["", " ", "\n"])
+
+
+class Spelling:
+    """How some series are written. It takes a step for each, so keep it for as long as they stay the same.
+
+    A pair that is listed twice has one `place`. `tags` has the places by unit and tag.
+    """
+
+    def __init__(self, series: tuple[tuple[str, str], ...], measurement: Callable[[str], str]) -> None:
+        self.series = series
+        places = {pair: place for place, pair in enumerate(dict.fromkeys(series))}
+        self.tags: dict[str, dict[str, int]] = {}
+        for (unit, tag), place in places.items():
+            self.tags.setdefault(unit, {})[tag] = place
+        self.units = list(self.tags)
+        numbers = {unit: number for number, unit in enumerate(self.units)}
+        self.place = np.array([places[pair] for pair in series], np.int32)
+        self.unit = np.array([numbers[unit] for unit, _ in series], np.int32)
+        # Each field as it follows another, and then as it begins a line.
+        fields = [(names.key(measurement(unit)), f"{names.key(tag)}=") for unit, tag in places]
+        self.heads = strings([f",{field}" for _, field in fields] + [" ".join(each) for each in fields])
+
 
 class Lines:
     """Encodes any rows of one `Samples`. `rows` has each once, by unit and time; the last repeat wins."""
 
-    def __init__(self, samples: Samples, rows: Rows, measurement: Callable[[str], str]) -> None:
-        self.samples = samples
-        used = np.flatnonzero(np.bincount(samples.index[rows]))
-        places: dict[tuple[str, str], int] = {}
-        place_of = np.zeros(len(samples.series), np.int32)
-        place_of[used] = [places.setdefault(samples.series[index], len(places)) for index in used.tolist()]
-        units: dict[str, int] = {}
-        unit_of = np.array([units.setdefault(unit, len(units)) for unit, _ in places], np.int32)
-        self.units = list(units)
-        self.tags: dict[str, dict[str, int]] = {unit: {} for unit in units}
-        for (unit, tag), place in places.items():
-            self.tags[unit][tag] = place
-        self.series = place_of[samples.index]
-        self.unit = unit_of[self.series]
+    def __init__(self, samples: Samples, rows: Rows, spelling: Spelling) -> None:
+        self.samples, self.spelling = samples, spelling
+        self.series, self.unit = spelling.place[samples.index], spelling.unit[samples.index]
         rows = rows[columns.last_of_each(self.series[rows], samples.time[rows])]
         self.rows = rows[np.lexsort((samples.time[rows], self.unit[rows]))]
-        self._fields = strings([f"{names.key(tag)}=" for _, tag in places])
-        self._starts = strings([",", *(f"{names.key(measurement(unit))} " for unit in units)])
-
         finite = np.isfinite(samples.value)
         self.numeric = finite & (samples.status < BAD)
         self.detailed: NDArray[np.bool_] = ~finite | (samples.status != GOOD)
@@ -60,16 +69,15 @@ class Lines:
         time, unit = self.samples.time[rows], self.unit[rows]
         breaks = (time[1:] != time[:-1]) | (unit[1:] != unit[:-1])
         opens, closes = np.append(True, breaks), np.append(breaks, True)
-        nothing, space, newline = marks = strings(["", " ", "\n"])
+        heads = self.spelling.heads
         stamps = pc.binary_join_element_wise(
-            space, from_numpy(time[closes]).cast(pa.string()), newline, nothing
+            _SPACE, from_numpy(time[closes]).cast(pa.string()), _NEWLINE, _NOTHING
         )
         fields = pc.binary_join_element_wise(
-            self._starts.take(from_numpy((unit + 1) * opens)),
-            self._fields.take(from_numpy(self.series[rows])),
+            heads.take(from_numpy(self.series[rows] + len(heads) // 2 * opens)),
             from_numpy(self.samples.value[rows]).cast(pa.string()),
-            pa.concat_arrays([marks[:1], stamps]).take(from_numpy(np.cumsum(closes) * closes)),
-            nothing,
+            pa.concat_arrays([_MARKS[:1], stamps]).take(from_numpy(np.cumsum(closes) * closes)),
+            _NOTHING,
         )
         return joined(fields), len(stamps)
 

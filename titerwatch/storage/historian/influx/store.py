@@ -20,7 +20,7 @@ from titerwatch.storage.historian.influx.client import (
     QueryRefused,
     Refusal,
 )
-from titerwatch.storage.historian.influx.lines import Lines, event_line
+from titerwatch.storage.historian.influx.lines import Lines, Spelling, event_line
 from titerwatch.storage.historian.influx.reader import Reader, Span, during, of_unit
 from titerwatch.storage.instants import DAY_NS, HOUR_NS
 from titerwatch.storage.samples import Readings, Samples
@@ -44,6 +44,7 @@ class InfluxHistorian:
         self._client = Client(settings)
         self._reader = Reader(self._client)
         self._body_bytes = _BODY_BYTES
+        self._spelling = Spelling((), names.samples_of)
         # For each unit, a span in which no sample has details.
         self._plain: dict[str, Span] = {}
 
@@ -58,7 +59,9 @@ class InfluxHistorian:
     def write(self, samples: Samples) -> Mapping[int, str]:
         rows, rejected = columns.storable(samples.time)
         if len(rows):
-            lines = Lines(samples, rows, names.samples_of)
+            if (spelling := self._spelling).series is not samples.series:
+                spelling = self._spelling = Spelling(samples.series, names.samples_of)
+            lines = Lines(samples, rows, spelling)
             self._supersede_details(lines)
             rejected |= self._send_all(lines, lines.rows)
         return rejected
@@ -66,7 +69,7 @@ class InfluxHistorian:
     def write_derived(self, samples: Samples) -> None:
         rows, _ = columns.storable(samples.time)
         if len(rows):
-            lines = Lines(samples, rows, names.derived_of)
+            lines = Lines(samples, rows, Spelling(samples.series, names.derived_of))
             lines.detailed[:] = False
             self._send_all(lines, lines.rows[lines.numeric[lines.rows]])
 
@@ -75,22 +78,25 @@ class InfluxHistorian:
 
         Each look at the stored details reaches some hours ahead, so a live write seldom needs one.
         """
-        time = lines.samples.time
+        time = lines.samples.time[lines.rows]
         for place, first, stop in columns.runs(lines.unit[lines.rows]):
-            unit, rows = lines.units[place], lines.rows[first:stop]
+            unit = lines.spelling.units[place]
             start, end = self._plain.get(unit, (0, 0))
-            if not start <= time[rows[0]] <= time[rows[-1]] < end:
-                for _, first, stop in columns.runs(time[rows] // DAY_NS):
-                    start, end = self._mark_replacements(lines, unit, rows[first:stop])
-            newest = time[rows[lines.detailed[rows]]][-1:].tolist()
-            self._plain[unit] = max([start, *(each + 1 for each in newest)]), end
+            if not start <= time[first] <= time[stop - 1] < end:
+                for _, since, until in columns.runs(time[first:stop] // DAY_NS):
+                    span = self._mark_replacements(lines, unit, lines.rows[first + since : first + until])
+                self._plain[unit] = span
+        rows = lines.rows[lines.detailed[lines.rows]]
+        for place, _, stop in columns.runs(lines.unit[rows]):
+            start, end = self._plain[unit := lines.spelling.units[place]]
+            self._plain[unit] = max(start, int(lines.samples.time[rows[stop - 1]]) + 1), end
 
     def _mark_replacements(self, lines: Lines, unit: str, rows: Rows) -> Span:
         """Returns a span that is free of stored details."""
         time, series = lines.samples.time[rows], lines.series[rows]
         start, end = int(time[0]) - _LATENESS, int(time[-1]) + 12 * HOUR_NS
         for tag, stored in self._reader.details(unit, (start, end)):
-            own = np.flatnonzero(series == lines.tags[unit].get(tag, -1))
+            own = np.flatnonzero(series == lines.spelling.tags[unit].get(tag, -1))
             lines.detailed[rows[own[np.isin(time[own], stored.time)]]] = True
             start = max(start, int(stored.time[-1]) + 1)
         return start, end
