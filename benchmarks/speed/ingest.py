@@ -1,6 +1,7 @@
-"""Encrypted ingest from node-opcua to InfluxDB: CPU seconds for 100,000 values, start-up left out.
+"""Ingest from node-opcua to InfluxDB: CPU seconds for 100,000 values, start-up left out.
 
-The daemon is counted whole, with its workers, and with a batch under live detection on every unit.
+The daemon is counted whole, with its workers: encrypted, with a batch under live detection on every unit, and
+then unencrypted with no batch running.
 """
 
 import json
@@ -26,9 +27,10 @@ TAGS = 71
 LOADS = {"small": (7, 1, 10), "paper": (71, 1, 20), "tenfold": (200, 10, 40)}
 
 
-def write_plant(folder, server, influx, units, period):
+def write_plant(folder, server, influx, units, period, encrypted=True):
     lines = ["[web]", "port = 0", "[historian]", f'url = "{influx.url}"', 'database = "plant"']
     lines += ["[sources.dcs]", f'url = "{server.url}"', 'timeout = "60s"']
+    lines += [] if encrypted else ['security = "none"']
     for unit in units:
         lines += [
             f"[units.{unit}]",
@@ -39,9 +41,10 @@ def write_plant(folder, server, influx, units, period):
         lines += [f'tags.{tag} = "ns=1;s={unit}.{tag}"' for tag in ["batch", *(f"t{n}" for n in range(TAGS))]]
     config = folder / "plant.toml"
     config.write_text("\n".join(lines))
-    titerwatch("check", "--config", config, status=2)
-    pki = Pki(folder / "data")
-    pki.trust(fingerprint(pki.refused()[0]))
+    if encrypted:
+        titerwatch("check", "--config", config, status=2)
+        pki = Pki(folder / "data")
+        pki.trust(fingerprint(pki.refused()[0]))
     return config
 
 
@@ -79,6 +82,13 @@ def peer(command, log):
 
 
 def run(size):
+    yield from compare(size, busy=True)
+    if size == "paper":
+        yield from compare(size, busy=False)
+
+
+def compare(size, *, busy):
+    """With `busy`, the link is encrypted and each unit runs a batch."""
     count, period, seconds = LOADS[size]
     units = [f"R{number}" for number in range(count)]
     names = [f"{unit}.t{number}" for unit in units for number in range(TAGS)]
@@ -86,11 +96,11 @@ def run(size):
     warm_up = max(len(names), 4 * rate)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        batches = {f"{unit}.batch": f"{unit}-1" for unit in units}
+        batches = {f"{unit}.batch": f"{unit}-1" if busy else "" for unit in units}
         server = NodeServer(folder / "server", counters=names, variables=batches, period=period, noise=True)
         stack.enter_context(server)
         influx = stack.enter_context(Influxd(folder / "influx"))
-        config = write_plant(folder, server, influx, units, period)
+        config = write_plant(folder, server, influx, units, period, encrypted=busy)
 
         def status():
             return read_status(folder / "data") or {"stored": 0}
@@ -100,26 +110,26 @@ def run(size):
 
         influx.create_database("plant")
         with DaemonProcess(config) as daemon:
-            wait_for(lambda: watched() == count or time.sleep(1), 900)
+            wait_for(lambda: (watched() == count if busy else status()["stored"]) or time.sleep(1), 900)
             cost, main = steady_cost(daemon.process.pid, lambda: status()["stored"], warm_up, rate * seconds)
             end = status()
             assert end["flowing"] and not end["gaps"] and not end["failing_jobs"], daemon.log
         lag = max(unit["lag"] for unit in end["units"])
-        work = f"Encrypted ingest to InfluxDB, {count} × {TAGS} tags every {period} s: CPU for 100,000 values"
+        kind = "encrypted, batches running" if busy else "unencrypted, no batch"
+        work = f"Ingest to InfluxDB, {kind}, {count} × {TAGS} tags every {period} s: CPU for 100,000 values"
         note = f"{cost.seconds * rate / 100_000:.0%} of a core, {main:.0%} of it acquiring; lag {lag:.1f} s"
         if size == "tenfold":
             yield Row(work, "daemon", size, cost, note=note)
             return
         job = folder / "peer.json"
-        job.write_text(
-            json.dumps({"url": server.url, "influx": influx.url, "folder": str(folder), "names": names})
-        )
-        for name, database, command in (
-            ("asyncua and Point", "point", [sys.executable, "-m", "benchmarks.point_logger", job]),
-            ("node-opcua's client", "node", ["node", NODE / "logger.js", job]),
-        ):
+        settings = {"url": server.url, "influx": influx.url, "folder": str(folder), "encrypted": busy}
+        job.write_text(json.dumps(settings | {"names": names}))
+        peers = [("node-opcua's client", "node", ["node", NODE / "logger.js", job])]
+        if busy:
+            peers += [("asyncua and Point", "point", [sys.executable, "-m", "benchmarks.point_logger", job])]
+        for name, database, command in peers:
             server.call("dropSessions", True)
             influx.create_database(database)
             with peer(command, folder / f"{database}.log") as (pid, written):
-                other, _ = steady_cost(pid, written, warm_up, rate * seconds / 2)
+                other, _ = steady_cost(pid, written, warm_up, rate * seconds)
             yield Row(work, "daemon", size, cost, name, other.seconds, note)

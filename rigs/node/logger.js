@@ -3,12 +3,12 @@ const fs = require("node:fs");
 const path = require("node:path");
 const ua = require("node-opcua");
 
-const { url, influx, folder, names } = JSON.parse(fs.readFileSync(process.argv[2], "utf8"));
+const { url, influx, folder, names, encrypted } = JSON.parse(fs.readFileSync(process.argv[2], "utf8"));
 
 async function main() {
   const client = ua.OPCUAClient.create({
-    securityMode: ua.MessageSecurityMode.SignAndEncrypt,
-    securityPolicy: ua.SecurityPolicy.Basic256Sha256,
+    securityMode: ua.MessageSecurityMode[encrypted ? "SignAndEncrypt" : "None"],
+    securityPolicy: ua.SecurityPolicy[encrypted ? "Basic256Sha256" : "None"],
     endpointMustExist: false,
     clientCertificateManager: new ua.OPCUACertificateManager({
       rootFolder: path.join(folder, "node-pki"),

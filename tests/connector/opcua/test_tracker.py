@@ -95,3 +95,13 @@ def test_how_values_are_split_into_messages_changes_nothing(values):
     together = admit(whole, *values)
     assert sorted(together) == sorted(row for value in values for row in admit(single, value))
     assert whole.records.tobytes() == single.records.tobytes()
+
+
+def test_a_full_queue_after_an_interruption_is_a_hole_though_the_server_marks_no_overflow():
+    tracker = new_tracker()
+    tracker.queues["size"] = 3
+    admit(tracker, (0, 0, 1.0), (1, 0, 1.0))
+    tracker = new_tracker(tracker.state())
+    tracker.interrupted = True
+    admit(tracker, (0, 28, 7.0), (0, 29, 8.0), (0, 30, 9.0), (1, 29, 8.0), (1, 30, 9.0))
+    assert spans(tracker) == [(0, 0, 28)]

@@ -127,6 +127,7 @@ class Items:
             self.failures.pop(slot, None)
             records["item"][slot] = result.MonitoredItemId
             records["shallow"][slot] = result.RevisedQueueSize < 2
+            self._tracker.queues["size"][slot] = result.RevisedQueueSize
             self._remember_namespace(slot, node)
             records["sampling"][slot] = result.RevisedSamplingInterval / 1000
         for slot in self.failures:

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 from asyncua import ua
 
@@ -14,7 +15,7 @@ from titerwatch.storage.samples import BAD
 _LAST_NUMBER = 2**32 - 1
 _MOST_PER_MESSAGE = 10_000
 _ALWAYS_ASKED = 20
-_MOST_WAITING = 8
+_LONGEST_BURST = 8
 _GONE = (ua.uaerrors.BadNoSubscription, ua.uaerrors.BadSubscriptionIdInvalid)
 _PROBE = ua.ReadParameters(
     NodesToRead=[
@@ -56,7 +57,7 @@ class Subscription:
         self._link, self._feed, self._bookmark = link, feed, feed.bookmark
         self._acknowledge: list[int] = []
         self._resumed = False
-        self._most_waiting = _MOST_WAITING
+        self._longest_burst = _LONGEST_BURST
 
     async def attach(self, *, resume: bool) -> None:
         """Take up the old subscription, or else make a new one."""
@@ -112,13 +113,43 @@ class Subscription:
         await self._feed.commit()
 
     async def receive(self) -> bool:
-        """Take the next message, and any that went astray before it. Returns whether more are waiting."""
-        published = await self._publish()
-        message, feed, bookmark = published.message, self._feed, self._bookmark
+        """Spool the next messages, and any that went astray before them. Returns whether more are waiting.
+
+        A burst is entered and committed as one, as long as the server shows that it can repeat each message.
+        """
+        burst: list[decode.Message] = []
+        try:
+            for _ in range(self._longest_burst):
+                published = await self._add_next(burst)
+                lost = published and any(status & BAD for status in published.message.status_changes)
+                if published and len(published.available) < len(burst) - 1:
+                    self._longest_burst = 1
+                if not published or not published.more or lost or self._longest_burst == 1:
+                    break
+        finally:
+            self._take(burst)
+        if self._feed.waiting:
+            await self._feed.commit()
+        if published:
+            message, spooled = published.message, self._feed.spooled_sequence
+            sent = {*published.available, *([] if message.keep_alive else [message.sequence])}
+            self._acknowledge = sorted(number for number in sent if steps(number, spooled) >= 0)
+        if lost:
+            raise SubscriptionLost
+        return not published or published.more
+
+    async def _add_next(self, burst: list[decode.Message]) -> decode.Published | None:
+        """Returns the server's reply, unless it was another subscription's."""
+        published, bookmark = await self._publish(), self._bookmark
+        message, self._acknowledge = published.message, []
         if published.subscription != bookmark.subscription:
             # Left over from a request whose reply was lost.
             await self._delete(published.subscription)
-            return True
+            return None
+        if burst and not message.keep_alive and steps(burst[-1].sequence, message.sequence) == 1:
+            burst.append(message)
+            return published
+        self._take(burst)
         ahead = steps(bookmark.sequence, message.sequence)
         if ahead < 0:
             # The server has started counting again, so no number says any longer what we have had.
@@ -126,18 +157,18 @@ class Subscription:
             raise SubscriptionLost
         if ahead > 1:
             await self._recover(ahead - 1, published.available)
-        if ahead > 0 or message.keep_alive:
-            feed.take(message, self._link.skew)
-        if len(published.available) < len(feed.waiting):
-            self._most_waiting = 1
-        # A burst shares one commit, as long as the server shows that it can repeat each of its messages.
-        if len(feed.waiting) >= (self._most_waiting if published.more else 1):
-            await feed.commit()
-        sent = {*published.available, *([] if message.keep_alive else [message.sequence])}
-        self._acknowledge = sorted(number for number in sent if steps(number, feed.spooled_sequence) >= 0)
-        if any(status & BAD for status in message.status_changes):
-            raise SubscriptionLost
-        return published.more
+        if message.keep_alive:
+            self._feed.take(message, self._link.skew)
+        elif ahead > 0:
+            burst.append(message)
+        return published
+
+    def _take(self, burst: list[decode.Message]) -> None:
+        if burst:
+            values = decode.Values.join([each.values for each in burst], decode.VALUE)
+            whole = replace(burst[-1], values=values)
+            burst.clear()
+            self._feed.take(whole, self._link.skew)
 
     async def salvage(self) -> bool:
         """Whether the server has sent the next message after all, in which case it is spooled."""

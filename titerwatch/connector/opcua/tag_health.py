@@ -30,7 +30,7 @@ def tag_problems(feed: Feed, failures: Mapping[int, str]) -> dict[str, list[TagP
     skews |= {
         slot: int(stamps.clocks["skew"][slot]) for slot in np.flatnonzero(stamps.clocks["wrong"]).tolist()
     }
-    unusable = records["declared"] | (codes >= BAD) | np.isin(codes, LAST_USABLE)
+    unusable = records["declared"] | (codes >= BAD) | (codes == LAST_USABLE[0]) | (codes == LAST_USABLE[1])
     for slot in sorted({*np.flatnonzero(unusable).tolist(), *skews}):
         tag, code = tracker.tags[slot], int(codes[slot])
         if records["declared"][slot]:

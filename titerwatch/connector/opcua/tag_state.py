@@ -58,6 +58,9 @@ CLOCK_RECORD = np.dtype(
     ]
 )
 
+# And the size of the item's queue, or 0 where it is not known.
+QUEUE_RECORD = np.dtype([("series", "<i4"), ("size", "<u4")])
+
 
 def load_records(dtype: np.dtype[np.void], series: Any, saved: bytes) -> NDArray[np.void]:
     """A record for each series: the saved one, or else a blank."""

@@ -19,6 +19,7 @@ from titerwatch.connector.opcua.tag_state import (
     CAUSES,
     DELIVERY,
     GONE,
+    QUEUE_RECORD,
     RECORD,
     SERIES_BITS,
     GapCause,
@@ -53,6 +54,7 @@ class TagTracker:
         numbers = {unit: number for number, unit in enumerate(units)}
         self.unit = np.array([numbers[tag.unit] for tag in tags])
         self.records = load_records(RECORD, [tag.series for tag in tags], state.get("tags", b""))
+        self.queues = load_records(QUEUE_RECORD, self.records["series"], state.get("queues", b""))
         self._slots = np.full(self.records["series"].max() + 2, -1)
         self._slots[self.records["series"]] = np.arange(len(tags))
         stored = np.frombuffer(state.get("tags", b""), RECORD)
@@ -65,7 +67,7 @@ class TagTracker:
         self.gaps: list[Gap] = []
         self.heard = np.zeros(len(tags), bool)
         self.interrupted = False
-        """While set, a value from an item with no queue may have pushed others out, unmarked."""
+        """While set, a full queue may have pushed values out, which not every server marks."""
 
     def slot(self, series: Any) -> Any:
         """The slot of each series, or -1 where it is not this source's."""
@@ -79,6 +81,7 @@ class TagTracker:
     def state(self) -> dict[str, bytes]:
         return {
             "tags": self.records.tobytes(),
+            "queues": self.queues.tobytes(),
             "holes": json.dumps(self.holes).encode(),
         } | self.stamps.state()
 
@@ -140,7 +143,9 @@ class TagTracker:
         first = np.diff(slot, prepend=-1) != 0
         initial = first & records["initial"][slot]
         if self.interrupted:
-            self.open_holes(slot[first & ~initial & records["shallow"][slot]], GapCause.QUEUE_OVERFLOW)
+            size = self.queues["size"][slot]
+            full = records["shallow"][slot] | ((size > 0) & (np.bincount(slot)[slot] >= size))
+            self.open_holes(slot[first & ~initial & full], GapCause.QUEUE_OVERFLOW)
         received, slack = server.receipt(source, values.rows["server"], initial)
         moved_on = source > np.where(first, records["source"][slot], np.roll(source, 1))
         in_line = self.stamps.in_line(slot, source, received, slack, moved_on & ~initial) | server.trusting

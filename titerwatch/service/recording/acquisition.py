@@ -104,7 +104,8 @@ class Acquisition:
     def _units(self, source: Source) -> Iterator[UnitHealth]:
         feed, live = source.feed, source.health().state == "live"
         problems = tag_problems(feed, dict(source.items.failures if source.items else {}))
-        for (name, unit), newest in zip(feed.units.items(), feed.clock.newest.tolist(), strict=True):
+        times, reasons = feed.clock.newest.tolist(), self._liveness[source.name].why_stale(problems)
+        for (name, unit), newest, stale in zip(feed.units.items(), times, reasons, strict=True):
             own = tuple(problems.get(name, ()))
             complete, moved_at = self._drain.complete.get(name, (None, None))
             yield UnitHealth(
@@ -116,7 +117,7 @@ class Acquisition:
                 last_sample=newest or None,
                 complete_until=complete,
                 lag=None if moved_at is None else time.monotonic() - moved_at,
-                stale=self._liveness[source.name].why_stale(name, own),
+                stale=stale,
             )
 
     def _stop(self) -> None:
@@ -133,7 +134,8 @@ class Acquisition:
                 self._episodes.update(self._symptoms())
             except OSError as error:
                 log.warning("Cannot look at the disk of %s: %s", self._plant.data_dir, error)
-            await asyncio.to_thread(self._episodes.report)
+            if self._episodes.unreported:
+                await asyncio.to_thread(self._episodes.report)
 
     def _symptoms(self) -> Iterator[Symptom]:
         settings, spool, drain, now = self._plant.spool, self._spool, self._drain, time.monotonic()
@@ -153,7 +155,8 @@ class Acquisition:
             yield Symptom("historian-down", None, text)
         for source in self._sources:
             patience = source.settings.alert_after
-            of_units = (each for unit in self._units(source) for each in _unit_symptoms(unit, patience))
+            ailing = (unit for unit in self._units(source) if unit.problems or unit.stale)
+            of_units = (each for unit in ailing for each in _unit_symptoms(unit, patience))
             for each in (*_source_symptoms(source, self._pki), *of_units):
                 kind = f"{each.kind}:{each.unit or source.name}"
                 yield each._replace(kind=kind, text=f"Source {source.name}: {each.text}")

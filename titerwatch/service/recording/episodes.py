@@ -29,7 +29,7 @@ class Episodes:
         self._on_problem = on_problem
         self.current: dict[str, Problem] = {}
         self._since: dict[str, float] = {}
-        self._unreported: deque[Problem] = deque(maxlen=_MOST_UNREPORTED)
+        self.unreported: deque[Problem] = deque(maxlen=_MOST_UNREPORTED)
         self._failure = ""
 
     def update(self, symptoms: Iterable[Symptom]) -> None:
@@ -40,12 +40,12 @@ class Episodes:
                 key = earlier[kind].key if kind in earlier else f"{kind}:{time.time_ns()}"
                 current[kind] = Problem(key, unit, text)
                 if kind not in earlier:
-                    self._unreported.append(current[kind])
+                    self.unreported.append(current[kind])
         self.current, self._since = current, since
 
     def report(self) -> None:
         """What cannot be reported, as on a full disk, is tried again, even after its episode has ended."""
-        for problem in list(self._unreported):
+        for problem in list(self.unreported):
             try:
                 self._on_problem(problem)
             except Exception as error:
@@ -53,4 +53,4 @@ class Episodes:
                     self._failure = str(error)
                     log.warning("Cannot store an alert yet: %s", error)
             else:
-                self._unreported.remove(problem)
+                self.unreported.remove(problem)

@@ -1,7 +1,7 @@
 """Whether a unit's process values are live. Its batch signal alone does not make it so."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -17,22 +17,27 @@ class Liveness:
         self._source = source
         feed = source.feed
         self._process = {name: set(unit.process_tags or unit.tags) for name, unit in feed.units.items()}
-        self._slots: dict[str, list[int]] = {name: [] for name in feed.units}
-        for slot, tag in enumerate(feed.tracker.tags):
-            if tag.name in self._process[tag.unit]:
-                self._slots[tag.unit].append(slot)
+        self._is_process = np.array([tag.name in self._process[tag.unit] for tag in feed.tracker.tags])
         self._newest: dict[str, tuple[int, float]] = {}
 
-    def why_stale(self, unit: str, problems: Sequence[TagProblem]) -> str:
-        """Empty if the unit is live, or if its source is not, which has its own report."""
+    def why_stale(self, problems: Mapping[str, Sequence[TagProblem]]) -> list[str]:
+        """For each unit. Empty if it is live, or if its source is not, which has its own report."""
+        tracker, units = self._source.feed.tracker, self._process
+        if self._source.health().state != "live":
+            self._newest.clear()
+            return [""] * len(units)
+        newest = np.zeros(len(units), np.int64)
+        np.maximum.at(newest, tracker.unit, tracker.records["time"] * self._is_process)
+        return [
+            self._why(unit, at, problems.get(unit, ()))
+            for unit, at in zip(units, newest.tolist(), strict=True)
+        ]
+
+    def _why(self, unit: str, newest: int, problems: Sequence[TagProblem]) -> str:
         source, now = self._source, time.monotonic()
-        if source.health().state != "live":
-            self._newest.pop(unit, None)
-            return ""
         dead = [each for each in problems if each.state != "clock" and each.tag in self._process[unit]]
         if len(dead) == len(self._process[unit]):
             return f"None of its process tags has a good value ({dead[0].tag}: {dead[0].text})."
-        newest = int(np.max(source.feed.tracker.records["time"][self._slots[unit]]))
         known, since = self._newest.get(unit, (None, now))
         if newest != known:
             self._newest[unit] = newest, (since := now)
