@@ -122,8 +122,8 @@ def compare(size, *, busy):
             yield Row(work, "daemon", size, cost, note=note)
             return
         job = folder / "peer.json"
-        settings = {"url": server.url, "influx": influx.url, "folder": str(folder), "encrypted": busy}
-        job.write_text(json.dumps(settings | {"names": names}))
+        settings = {"url": server.url, "influx": influx.url, "folder": str(folder), "names": names}
+        job.write_text(json.dumps(settings if busy else settings | {"encrypted": False}))
         peers = [("node-opcua's client", "node", ["node", NODE / "logger.js", job])]
         if busy:
             peers += [("asyncua and Point", "point", [sys.executable, "-m", "benchmarks.point_logger", job])]

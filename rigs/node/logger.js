@@ -3,7 +3,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 const ua = require("node-opcua");
 
-const { url, influx, folder, names, encrypted } = JSON.parse(fs.readFileSync(process.argv[2], "utf8"));
+const { url, influx, folder, names, encrypted = true } = JSON.parse(fs.readFileSync(process.argv[2], "utf8"));
 
 async function main() {
   const client = ua.OPCUAClient.create({

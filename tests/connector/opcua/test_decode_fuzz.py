@@ -3,7 +3,7 @@
 import random
 import struct
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -40,11 +40,24 @@ VARIANTS = [
 ]
 
 
+def fields(draw):
+    """Some of those that may follow a DataValue's variant."""
+    every = {
+        "StatusCode": ua.StatusCode(draw.choice([0x480, 0x808C_0000])),
+        "SourceTimestamp": MOMENT + timedelta(microseconds=draw.randrange(10**9)),
+        "SourcePicoseconds": 7,
+        "ServerTimestamp": MOMENT + timedelta(microseconds=draw.randrange(10**9)),
+        "ServerPicoseconds": 9,
+    }
+    return {name: value if draw.random() < 0.6 else None for name, value in every.items()}
+
+
 def reply(draw):
     """A Publish reply, and where its list of values begins."""
-    kinds = draw.choice([VARIANTS, VARIANTS[5:6]])
+    kinds = draw.choice([VARIANTS, *([each] for each in VARIANTS[:6])] + [VARIANTS] * 5)
+    layouts = [fields(draw) for _ in range(draw.choice([1, 5]))]
     items = [
-        ua.MonitoredItemNotification(handle, ua.DataValue(draw.choice(kinds), SourceTimestamp=MOMENT))
+        ua.MonitoredItemNotification(handle, ua.DataValue(draw.choice(kinds), **draw.choice(layouts)))
         for handle in range(draw.randint(1, 5))
     ]
     changes = ua.DataChangeNotification(items)
@@ -106,6 +119,14 @@ def test_a_damaged_reply_gives_asyncuas_values_or_a_clean_error(seed):
             np.testing.assert_equal(
                 row[["handle", "status", "value"]].item(), (item.ClientHandle, status, value)
             )
+            moments = {"source": item.Value.SourceTimestamp}
+            # asyncua has the source's picoseconds after the server's time; the standard has them before.
+            if item.Value.SourcePicoseconds is None:
+                moments["server"] = item.Value.ServerTimestamp
+            for name, moment in moments.items():
+                # asyncua keeps microseconds, and we keep the years 1970 to 2262.
+                time = decode.nanoseconds(moment)
+                assert row[name] // 1000 * 1000 == (time if time < 2**63 - 2**40 else 0), data.hex()
             assert found.text.get(number) == text, data.hex()
             compared += 1
     assert compared > 300

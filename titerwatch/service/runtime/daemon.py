@@ -7,7 +7,6 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -214,7 +213,7 @@ class Daemon:
     def _status(self) -> None:
         health = self.acquisition.health()
         status = {"pid": os.getpid(), "flowing": health.flowing, "failing_jobs": dict(self._failures)}
-        write_status(self.site.plant.data_dir, status | asdict(health))
+        write_status(self.site.plant.data_dir, status | vars(health))
 
 
 async def _feed_watchdog() -> None:

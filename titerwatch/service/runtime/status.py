@@ -16,7 +16,7 @@ WRITTEN_EVERY = 2.0
 
 def write_status(data_dir: Path, status: Mapping[str, Any]) -> None:
     draft = data_dir / f"{_NAME}.tmp"
-    draft.write_text(json.dumps({"updated": time.time(), **status}), encoding="utf-8")
+    draft.write_text(json.dumps({"updated": time.time(), **status}, default=vars), encoding="utf-8")
     draft.replace(data_dir / _NAME)
 
 

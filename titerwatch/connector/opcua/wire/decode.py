@@ -21,11 +21,9 @@ from numpy.typing import NDArray
 
 from titerwatch.connector.opcua.wire.variants import (
     EXACT,
-    FIELDS,
-    HAS_SOURCE,
-    HAS_STATUS,
     HAS_VALUE,
     NO_ELEMENT,
+    OFFSETS,
     TAIL,
     UNDECODABLE,
     element,
@@ -213,41 +211,41 @@ def _walk(data: bytes, position: int, prefix: int) -> tuple[Any, Any, dict[int, 
     return starts, tails, others
 
 
+def _groups(keys: NDArray[np.uint8]) -> list[tuple[int, Any]]:
+    """Each key that occurs, and its rows."""
+    found = set(keys.tobytes())
+    return [(key, slice(None) if len(found) == 1 else keys == key) for key in found]
+
+
 def _values(data: bytes, position: int, prefix: int) -> Values:
     """The array of DataValues at this position, each value after a client handle of `prefix` bytes."""
     starts, tails, others = _walk(data, position, prefix)
-    rows = np.zeros(len(starts), VALUE)
-    text: dict[int, str] = {}
+    rows, text = np.zeros(len(starts), VALUE), dict[int, str]()
     if not len(starts):
         return Values(rows, text)
-    padded = data + bytes(16)
 
-    def gather(dtype: Any, positions: NDArray[np.int64]) -> NDArray[Any]:
-        return np.ndarray(len(data) + 8, dtype, padded, strides=(1,))[positions]
+    def gather(dtype: np.dtype[Any], positions: NDArray[np.int64]) -> NDArray[Any]:
+        return np.ndarray(len(data) - dtype.itemsize + 1, dtype, data, strides=(1,))[positions]
 
-    start, field = np.asarray(starts), np.asarray(tails)
-    mask = gather("u1", start)
+    start, tail, byte, value = np.asarray(starts), np.asarray(tails), _NUMBERS[1], rows["value"]
     if prefix:
-        rows["handle"] = gather("<u4", start - prefix)
-    for bit, size in FIELDS:
-        present = (mask & bit) != 0
-        if bit == HAS_STATUS:
-            rows["status"] = gather("<u4", field) * present
-        elif size == 8:
-            rows["source" if bit == HAS_SOURCE else "server"] = _from_ticks(gather("<i8", field) * present)
-        field = field + size * present
-
-    value = rows["value"]
+        rows["handle"] = gather(VALUE["handle"], start - prefix)
     value[:] = math.nan
-    kinds = gather("u1", start + 1) * (mask & HAS_VALUE)
-    for kind in _NUMBERS.keys() & set(np.flatnonzero(np.bincount(kinds)).tolist()):
-        where = np.flatnonzero(kinds == kind)
-        numbers = gather(_NUMBERS[kind], start[where] + 2)
-        with np.errstate(invalid="ignore"):
-            value[where] = numbers != 0 if kind == ua.VariantType.Boolean.value else numbers
-        if numbers.dtype.kind != "f" and numbers.itemsize == 8:
-            large = np.abs(value[where]) >= EXACT
-            others.update(zip(where[large].tolist(), numbers[large].tolist(), strict=True))
+    for mask, alike in _groups(gather(byte, start)):
+        for name, offset in OFFSETS[mask]:
+            field = gather(VALUE[name], tail[alike] + offset)
+            rows[name][alike] = field if name == "status" else _from_ticks(field)
+    # A value without a variant has only its first byte before its tail, which may be the reply's end.
+    valued = tail > start + 1
+    for kind, alike in _groups(gather(byte, start + valued) * valued):
+        if kind in _NUMBERS:
+            numbers = gather(_NUMBERS[kind], start[alike] + 2)
+            with np.errstate(invalid="ignore"):
+                value[alike] = numbers != 0 if kind == ua.VariantType.Boolean.value else numbers
+            if numbers.dtype.kind != "f" and numbers.itemsize == 8:
+                large = np.abs(value[alike]) >= EXACT
+                places = np.arange(len(rows))[alike][large]
+                others.update(zip(places.tolist(), numbers[large].tolist(), strict=True))
     for row, other in others.items():
         if other is None:
             rows["status"][row] = UNDECODABLE

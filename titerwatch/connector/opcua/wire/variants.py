@@ -15,10 +15,19 @@ EXACT = 2**53
 UNDECODABLE = ua.StatusCodes.BadDecodingError
 NO_ELEMENT = ua.StatusCodes.BadIndexRangeNoData
 
-# The bits of a DataValue's first byte, and the sizes of the fields that follow its variant, in order.
-HAS_VALUE, HAS_STATUS, HAS_SOURCE, HAS_SERVER, _SOURCE_PICOS, _SERVER_PICOS = 1, 2, 4, 8, 16, 32
-FIELDS = ((HAS_STATUS, 4), (HAS_SOURCE, 8), (_SOURCE_PICOS, 2), (HAS_SERVER, 8), (_SERVER_PICOS, 2))
-TAIL = [sum(size for bit, size in FIELDS if mask & bit) for mask in range(256)]
+# The bits of a DataValue's first byte, and the fields that follow its variant, in order, with their sizes.
+HAS_VALUE = 1
+_FIELDS = ((2, "status", 4), (4, "source", 8), (16, "", 2), (8, "server", 8), (32, "", 2))
+# By that byte: the size of those fields together, and where each that we keep begins.
+TAIL = [sum(size for bit, _, size in _FIELDS if mask & bit) for mask in range(256)]
+OFFSETS = [
+    [
+        (name, sum(size for earlier, _, size in _FIELDS[:place] if mask & earlier))
+        for place, (bit, name, _) in enumerate(_FIELDS)
+        if name and mask & bit
+    ]
+    for mask in range(256)
+]
 
 # The built-in types of OPC 10000-6, 5.1.2, by number.
 _SIZES = {0: 0, 1: 1, 2: 1, 3: 1, 4: 2, 5: 2, 6: 4, 7: 4, 8: 8, 9: 8, 10: 4, 11: 8, 13: 8, 14: 16, 19: 4}
