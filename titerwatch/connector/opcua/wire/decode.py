@@ -191,7 +191,8 @@ def _walk(data: bytes, position: int, prefix: int) -> tuple[Any, Any, dict[int, 
         end = position + count * step
         alike = (data[at:end:step] == data[at : at + 1] * count for at in (position, position + 1))
         if end - prefix <= len(data) and all(alike):
-            return np.arange(position, end, step), np.arange(position + 1 + size, end, step), {}
+            every = np.arange(position, end, step)
+            return every, every + 1 + size, {}
     starts: list[int] = []
     tails: list[int] = []
     others = {}
