@@ -33,6 +33,7 @@ class Rig:
         self.influx = stack.enter_context(Influxd(folder / "influx")) if influx else None
         self.unit, self.tags = "R1", {node: node for node in NODES}
         self._port, self._renames, self._recorded_until = free_port(), [], 0
+        self.before_destruction = lambda recorded_until: None
         self._write_settings()
         self.daemon = stack.enter_context(DaemonProcess(self.config))
 
@@ -184,6 +185,7 @@ class Rig:
         if pattern.startswith("historian"):
             # Nothing could bring back a batch whose signal is destroyed before it was read.
             self.catch_up_on_batches()
+            self.before_destruction(self._recorded_until)
         self.daemon.kill()
         for path in sorted(self._data.glob(pattern))[-1:]:
             for ending in ("-wal", "-shm"):
@@ -211,6 +213,7 @@ class Rig:
         self.command("backup", "--out", backup)
         yield
         self.catch_up()
+        self.before_destruction(self._recorded_until)
         self.daemon.kill()
         self._data.rename(self._data.with_name(f"lost-{time.time_ns()}"))
         self.command("restore", backup)

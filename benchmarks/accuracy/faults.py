@@ -105,11 +105,11 @@ def play(rig, faults, plan, minutes):
     return played
 
 
-def count_values(rig, gaps, since):
+def count_values(rig, since, start=0, until=FOREVER):
     """Of the values in gaps, those are `misplaced` that are also stored, elsewhere in the same gap."""
-    stored, generated = exported_rows(rig.config, rig.unit), rig.server.generated()
+    stored, gaps = exported_rows(rig.config, rig.unit), recorded_gaps(rig.config, rig.unit)
     counts = Counter(misplaced=0, passed_over=0)
-    for node, truth in generated.items():
+    for node, truth in rig.server.generated().items():
         own = [replace(gap, tag=None) for gap in gaps if gap.tag in (None, rig.tags[node])]
         rows = [(at, float(value)) for at, value in stored.get(rig.tags[node], [])]
         true_time, copies = {value: at for at, value in truth.items()}, Counter(value for _, value in rows)
@@ -127,14 +127,32 @@ def count_values(rig, gaps, since):
             if after - before <= WITHIN and truth[after] - truth[before] > 1
             for at in truth
             if before < at < after
-            and any(name == node and start <= at <= end for name, start, end in rig.server.sampled)
+            and any(name == node and first <= at <= last for name, first, last in rig.server.sampled)
             and not any(gap.start < at < gap.end for gap in own)
         }
-        due = {at: value for at, value in truth.items() if at not in passed_over}
-        counts["passed_over"] += len(passed_over)
-        placed = {node: [row for row in rows if row not in misplaced]}
-        counts.update(asdict(account({node: due}, placed, own, WITHIN, since)), misplaced=len(misplaced))
+        due = {at: value for at, value in truth.items() if start <= at < until and at not in passed_over}
+        placed = [row for row in rows if start <= true_time.get(row[1], row[0]) < until]
+        counts.update(
+            asdict(
+                account(
+                    {node: due}, {node: [row for row in placed if row not in misplaced]}, own, WITHIN, since
+                )
+            ),
+            misplaced=len(misplaced.intersection(placed)),
+            passed_over=sum(start <= at < until for at in passed_over),
+        )
     return counts
+
+
+class Audit:
+    """Counts each value once: before a fault destroys the file that holds it, or else at the end."""
+
+    def __init__(self, rig, since):
+        self._rig, self._since, self._counted_until, self.counts = rig, since, 0, Counter()
+
+    def count_until(self, until):
+        self.counts.update(count_values(self._rig, self._since, self._counted_until, until))
+        self._counted_until = until
 
 
 def compare_batches(rig):
@@ -184,6 +202,8 @@ def main():
         )
         rig.catch_up()
         since = rig.server.last_tick()
+        audit = Audit(rig, since)
+        rig.before_destruction = audit.count_until
         played = play(rig, faults, plan, arguments.minutes)
         rig.server.call("count", False)
         rig.catch_up_on_batches()
@@ -193,15 +213,18 @@ def main():
             json.dumps([rig.server.generated(), rig.server.batches(), rig.tags, rig.unit, rig.server.sampled])
         )
         gaps = recorded_gaps(rig.config, rig.unit)
-        values, (right, wrong) = count_values(rig, gaps, since), compare_batches(rig)
+        audit.count_until(FOREVER)
+        values, (right, wrong) = count_values(rig, since), compare_batches(rig)
     summary = {
         "faults": Counter(sorted(played)),
-        "values": values,
+        "values as recorded": audit.counts,
+        "values at the end": values,
         "gaps": Counter(gap.cause for gap in gaps),
         "batches": {"right": len(right), "wrong": wrong},
     }
     print(json.dumps(summary, indent=2))
-    failed = any(values[kind] for kind in ("lost", "twice", "invented", *["in_gaps"] * arguments.harmless))
+    wrong_kinds = ("lost", "twice", "invented", *["in_gaps"] * arguments.harmless)
+    failed = any(counts[kind] for counts in (audit.counts, values) for kind in wrong_kinds)
     sys.exit(bool(failed or wrong))
 
 

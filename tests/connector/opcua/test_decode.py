@@ -9,7 +9,7 @@ import pytest
 from asyncua import ua
 from asyncua.common.utils import Buffer
 from asyncua.ua.ua_binary import struct_from_binary, struct_to_binary
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from titerwatch.connector.opcua.subscription import steps
@@ -105,6 +105,7 @@ def test_a_publish_response_decodes_as_asyncua_decodes_it(
 
 
 @quick
+@example([ua.DataValue(ua.Variant(1.0), None, None, None)] * 3, None)
 @given(st.lists(data_values, max_size=8), st.none() | st.binary(min_size=1))
 def test_a_history_response_decodes_as_asyncua_decodes_it(values, point):
     result = ua.HistoryReadResult(ContinuationPoint=point, HistoryData=ua.HistoryData(values))

@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 from asyncua import ua
-from asyncua.common.utils import Buffer
 from asyncua.ua.ua_binary import Primitives, nodeid_from_binary, struct_from_binary
 from numpy.typing import NDArray
 
@@ -26,6 +25,7 @@ from titerwatch.connector.opcua.wire.variants import (
     OFFSETS,
     TAIL,
     UNDECODABLE,
+    ForwardBuffer,
     element,
     plain,
     read_variant,
@@ -133,14 +133,14 @@ def read_response(data: bytes) -> list[ua.DataValue]:
     return [
         undecodable
         if others.get(row, 0) is None
-        else struct_from_binary(ua.DataValue, Buffer(data, int(start)))
+        else struct_from_binary(ua.DataValue, ForwardBuffer(data, int(start)))
         for row, start in enumerate(starts)
     ]
 
 
 def history_response(data: bytes) -> tuple[Values, bytes | None]:
     """The values and the continuation point for the one node that was asked for."""
-    buffer = Buffer(data, _after_header(data) + 4)
+    buffer = ForwardBuffer(data, _after_header(data) + 4)
     ua.StatusCode(Primitives.UInt32.unpack(buffer)).check()
     continuation = Primitives.Bytes.unpack(buffer)
     _, start, end = _extension_object(data, buffer.cur_pos)
@@ -148,7 +148,7 @@ def history_response(data: bytes) -> tuple[Values, bytes | None]:
 
 
 def _after_header(data: bytes) -> int:
-    buffer = Buffer(data)
+    buffer = ForwardBuffer(data)
     nodeid_from_binary(buffer)
     struct_from_binary(ua.ResponseHeader, buffer).ServiceResult.check()
     return buffer.cur_pos
@@ -156,7 +156,7 @@ def _after_header(data: bytes) -> int:
 
 def _extension_object(data: bytes, position: int) -> tuple[Any, int, int]:
     """The type's id, and where the body starts and ends."""
-    buffer = Buffer(data, position)
+    buffer = ForwardBuffer(data, position)
     kind = nodeid_from_binary(buffer).Identifier
     length = Primitives.Int32.unpack(buffer) if buffer.read(1)[0] else 0
     return kind, buffer.cur_pos, buffer.cur_pos + length if length >= 0 else len(data)

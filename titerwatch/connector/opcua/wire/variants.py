@@ -36,10 +36,19 @@ _ARRAY, _DIMENSIONS, _TYPE = 0x80, 0x40, 0x3F
 _DEEPEST = 50
 
 
+class ForwardBuffer(Buffer):
+    """asyncua's own takes a negative length for a step back, even to before the reply's start."""
+
+    def read(self, size: int) -> bytes:
+        if size < 0:
+            raise ua.UaError("the server's reply has a negative length")
+        return super().read(size)
+
+
 def read_variant(data: bytes, position: int) -> tuple[ua.Variant | None, int]:
     """The variant, or None if it cannot be decoded, and where it ends."""
     end = _end(data, position, _VARIANT, 0)
-    buffer = Buffer(data, position, end - position)
+    buffer = ForwardBuffer(data, position, end - position)
     try:
         variant = variant_from_binary(buffer)
     # asyncua raises whatever its parsing happens to run into.
@@ -63,7 +72,7 @@ def _end(data: bytes, position: int, kind: int, depth: int) -> int:
         mask = data[position]
         end = (_end(data, position + 1, _VARIANT, depth) if mask & HAS_VALUE else position + 1) + TAIL[mask]
     elif kind in (*_NODE_IDS, _EXTENSION_OBJECT, _DIAGNOSTICS):
-        buffer = Buffer(data, position)
+        buffer = ForwardBuffer(data, position)
         _ = (
             struct_from_binary(ua.DiagnosticInfo, buffer)
             if kind == _DIAGNOSTICS
