@@ -50,5 +50,24 @@ def lab_cases(seed=0, high=6, low=14, shift=0.0, draw=None):
     return cases
 
 
+def graded_cases(seed=0, count=26, cause=0.0, strain=0.0, drift=0.0):
+    """Offline data alone, and a titer that falls with three things, each by so many SDs of its own noise.
+
+    The `cause` is glucose on days 5 to 7. The `strain` also sets the lactate, and the `drift` over the
+    calendar moves the osmolality; neither of these two has any effect of its own.
+    """
+    random, cases = np.random.default_rng(seed), []
+    strains, dates = random.permutation(count) % 2 * 2 - 1, np.linspace(-1.7, 1.7, count)
+    for number, (dose, kind, date) in enumerate(zip(random.normal(size=count), strains, dates, strict=True)):
+        values = random.normal(20, 1, (10, 3)) + np.array(
+            [0, 2 * kind * bool(strain), 2 * date * bool(drift)]
+        )
+        values[4:7, 0] += 2 * dose
+        frame = pd.DataFrame(values, np.arange(1.0, 11), ["glucose", "lactate", "osmolality"])
+        titer = 3 + 0.1 * (random.normal() - cause * dose - strain * kind - drift * date)
+        cases.append(Case(f"L{number + 1}", offline=frame, outcome=titer, context={"strain": f"S{kind + 2}"}))
+    return cases
+
+
 def with_column(cases, name, values_of):
     return [replace(case, offline=case.offline.assign(**{name: values_of(case)})) for case in cases]

@@ -17,7 +17,6 @@ from rigs.case_study import PAPER_BASES
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.profiling import profile_of
 from titerwatch.analysis.rootcause.cluster_map import map_clusters
-from titerwatch.analysis.rootcause.evidence.permutation import TwoGroups
 from titerwatch.analysis.rootcause.explain import Grouping, explain
 from titerwatch.analysis.rootcause.features.feature import mean_of
 from titerwatch.analysis.rootcause.features.table import describe_cases
@@ -63,7 +62,7 @@ def judge(made):
         "The paper's plain pipeline is right": papers_pipeline(result, low) in right,
     }
     for alpha in FIXED_ALPHAS:
-        fixed = map_clusters(result.described.measured, TwoGroups(np.arange(len(low)), low), [alpha])
+        fixed = map_clusters(result.described.measured, result.comparisons[0].target, [alpha])
         marks[f"ccPCA at alpha {alpha}"] = fixed.contributions[0].feature.variable in right
     return marks
 

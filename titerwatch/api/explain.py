@@ -1,13 +1,14 @@
 """Find what differed between good and bad batches, from files or DataFrames."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from titerwatch.analysis.case import Exclusion
+from titerwatch.analysis.case import Case, Exclusion
 from titerwatch.analysis.rootcause.explain import explain as explain_cases
 from titerwatch.analysis.rootcause.features.bases import Basis
 from titerwatch.analysis.rootcause.features.functional import BasisTable
@@ -16,6 +17,7 @@ from titerwatch.api.calculating import Calculate
 from titerwatch.api.campaign import file_names, read_campaign
 from titerwatch.api.declaring import Declarations, Ranges, Roles, Twins
 from titerwatch.api.report_folder import check_report_folder
+from titerwatch.connector.files.names import PRODUCT, hint, is_a, match_name
 from titerwatch.connector.files.options import ReadOptions
 from titerwatch.connector.files.rows import find_column, read_rows
 from titerwatch.connector.files.sources import Source
@@ -67,6 +69,7 @@ def explain(
     focus: str | None = None,
     change: str | datetime | None = None,
     since: str | datetime | None = None,
+    within: str | Sequence[str] = (),
     product: str | None = None,
     bases: Path | str | pd.DataFrame | None = None,
     roles: Roles | None = None,
@@ -78,6 +81,7 @@ def explain(
 ) -> ExplainResult:
     """Compare batches by their `outcome`. With `out`, also write the report into that folder.
 
+    With no `threshold` and no labels, the outcome is tested as a number. `within` names known factors.
     `inline`, `offline` and `outcomes` are each a DataFrame, a mapping of batch names to DataFrames, or a
     path. `bases` is a table with the columns variable, phase, basis and count. `on_batch` hears of each
     inline batch as it is read. `read_options` are the fields of `ReadOptions`, such as `time_column`,
@@ -91,7 +95,9 @@ def explain(
     if inline is None and offline is None:
         raise InputError("There are no data to compare. Give --inline, --offline or both.")
     check_report_folder(out)
-    options = ReadOptions(**read_options)
+    options = replace(
+        ReadOptions(**read_options), factors=(within,) if isinstance(within, str) else tuple(within)
+    )
     declarations = Declarations.of(roles, twins, ranges, calculate)
     given_bases = None if bases is None else _read_bases(bases)
     campaign = read_campaign(inline, offline, outcomes, outcome, options, on_batch, declarations)
@@ -99,10 +105,11 @@ def explain(
     def named(batch: Any) -> Any:
         return batch if batch is None or isinstance(batch, datetime) else campaign.cases.spelling(str(batch))
 
+    cases, factors = _with_factors(list(campaign.cases.values()), options.factors)
     explanation = explain_cases(
-        list(campaign.cases.values()),
+        cases,
         outcome=campaign.outcome,
-        grouping=Grouping(threshold, good, bad, higher_is_better, named(change), named(since)),
+        grouping=Grouping(threshold, good, bad, higher_is_better, named(change), named(since), factors),
         declared=campaign.declared,
         focus=named(focus),
         product=product,
@@ -119,7 +126,7 @@ def explain(
         **{
             name: str(value)
             for name, value in vars(options).items()
-            if value not in (None, ()) and name != "account"
+            if value not in (None, ()) and name not in ("account", "factors")
         },
     }
     if out is None:
@@ -127,6 +134,30 @@ def explain(
     return ExplainResult(
         report.write(explanation, Path(out), provenance=provenance, notes=notes, reading=campaign.reading)
     )
+
+
+def _with_factors(cases: list[Case], within: Sequence[str]) -> tuple[list[Case], list[str]]:
+    """The cases, and the columns that `within` means. Within the product, all products are compared."""
+    factors = []
+    for wanted in within:
+        if is_a(PRODUCT, wanted) and any(case.product for case in cases):
+            cases = [
+                replace(case, product=None, context={**case.context, wanted: case.product or ""})
+                for case in cases
+            ]
+        columns = sorted({column for case in cases for column in case.context})
+        if (column := match_name(wanted, columns)) is None:
+            raise InputError(
+                f"--within: no column {wanted!r} has one value for each batch. Add it to the outcomes table."
+                + f" {hint(wanted, columns)}" * bool(columns)
+            )
+        levels = [case.context[column] for case in cases if column in case.context]
+        if len(set(levels)) == len(levels):
+            raise InputError(
+                f"--within: no two batches have the same {column}. Give a column that sorts them."
+            )
+        factors.append(column)
+    return cases, list(dict.fromkeys(factors))
 
 
 def _read_bases(source: Source) -> BasisTable:

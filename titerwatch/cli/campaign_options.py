@@ -25,7 +25,7 @@ def _good_and_bad(
     threshold: Annotated[
         list[float] | None,
         typer.Option(
-            help="Batches that meet it are good. Repeat for more groups; omit to let the data choose."
+            help="Batches that meet it are good. Repeat for more groups; omit to go by the numbers."
         ),
     ] = None,
     good: Annotated[list[str] | None, typer.Option(help="The label of good batches; repeatable.")] = None,

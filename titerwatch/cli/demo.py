@@ -130,7 +130,9 @@ def _import_history(site: Site, past: Campaign, folder: Path) -> None:
     """By way of files, which stay for trying `phases` and `explain` on."""
     write_files(past, folder, parquet=True)
     outcomes = folder / "outcomes.csv"
-    pd.read_csv(outcomes).rename(columns={"titer": "titer [g/L]"}).to_csv(outcomes, index=False)
+    pd.read_csv(outcomes).drop(columns="group").rename(columns={"titer": "titer [g/L]"}).to_csv(
+        outcomes, index=False
+    )
     request = ImportRequest(inline=folder / "inline", offline=folder / "offline", outcomes=outcomes)
     import_history(site, request, _ACTOR)
 

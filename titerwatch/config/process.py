@@ -13,7 +13,7 @@ class OutcomeSettings(Section):
     """`name` is the lab measurement whose last value is the outcome. `thresholds` overrides by product.
 
     Where outcomes are labels, `good` and `bad` name the two to compare. `history` is the most batches that
-    one batch is compared with.
+    one batch is compared with. `within` names the reactor or the lots that reports allow for.
     """
 
     name: str = "titer"
@@ -22,6 +22,7 @@ class OutcomeSettings(Section):
     higher_is_better: bool = True
     good: str | None = None
     bad: str | None = None
+    within: list[str] = Field(default_factory=list)
     history: int = Field(default=100, ge=2, le=1000)
 
     def threshold_for(self, product: str | None) -> float | None:

@@ -11,6 +11,7 @@ from titerwatch.analysis.rootcause.evidence.findings import Evidence, Finding
 from titerwatch.analysis.rootcause.explanation import Explanation, Focus
 from titerwatch.analysis.rootcause.features.feature import Feature
 from titerwatch.analysis.rootcause.features.span import Span
+from titerwatch.analysis.rootcause.groups.allowance import SHUFFLES
 from titerwatch.reports import explanation_words as wording
 from titerwatch.reports.explanation_stories import Narrator
 from titerwatch.reports.explanation_summary import first_screen
@@ -50,7 +51,7 @@ def as_json(explanation: Explanation) -> dict[str, Any]:
         "excluded_columns": [
             {"column": each.name, "reason": each.reason} for each in explanation.excluded_columns
         ],
-        "difference_is": main.get("difference_is"),
+        **{key: main.get(key) for key in ("difference_is", "tested", "allowed_for", "drifted")},
         "groups": [
             {"name": each.name, "rule": each.rule, "batches": each.batches}
             for each in explanation.split.groups
@@ -101,7 +102,7 @@ def as_json(explanation: Explanation) -> dict[str, Any]:
             "roles": {tag: declared.role(tag, unit) for tag, unit in tags.items()},
             "twins": declared.twin_pairs(list(tags), tags),
             "significance_level": permutation.LEVEL,
-            "shuffles": permutation.SHUFFLES,
+            "shuffles": SHUFFLES,
         },
     }
     return _rounded(plain(content))
@@ -135,6 +136,7 @@ def _evidence(evidence: Evidence, explanation: Explanation) -> dict[str, Any]:
         **_feature(evidence.feature),
         "difference": change.value,
         "interval": change.interval,
+        "slope": evidence.slope,
         "good": change.reference,
         "bad": change.other,
         "p_value": evidence.p_value,
@@ -162,6 +164,9 @@ def _comparison(comparison: Comparison, explanation: Explanation) -> dict[str, A
         "good": comparison.good.name,
         "bad": comparison.bad.name,
         "difference_is": f"{comparison.bad.name} minus {comparison.good.name}",
+        "tested": "groups" if comparison.target.outcome is None else "number",
+        "allowed_for": comparison.target.allowance.names,
+        "drifted": comparison.drifted,
         "reliable": comparison.reliable,
         "p_value": comparison.p_value,
         "findings": [_finding(each, explanation) for each in comparison.findings],

@@ -180,10 +180,7 @@ class Plots:
                 "range": [-0.6, len(names) - 0.4],
                 "showgrid": False,
             },
-            "yaxis": titled(
-                "mean" if evidence.feature.kind in ("level", "value") else evidence.feature.kind,
-                evidence.feature.unit,
-            ),
+            "yaxis": _measure_axis(evidence, comparison),
             "shapes": [
                 {
                     "type": "line",
@@ -199,6 +196,28 @@ class Plots:
         }
         label = f"{evidence.feature}, for each batch"
         return figure(self._markers(groups, x, evidence.counted), layout, label=label, height=300)
+
+    def scatter(self, evidence: Evidence, comparison: Comparison) -> Markup:
+        """An outcome that was tested as a number against the feature, with the least-squares line."""
+        explanation, target, x = self.explanation, comparison.target, evidence.counted
+        if evidence.slope is None or target.outcome is None:
+            return Markup()
+        y = np.full((len(x), 1), np.nan)
+        y[target.rows, 0] = target.outcome
+        y = target.levelled(y)[:, 0]
+        both = np.isfinite(x + y)
+        ends = np.array([x[both].min(), x[both].max()])
+        fitted = y[both].mean() + evidence.slope.value * (ends - x[both].mean())
+        line = {"x": ends, "y": fitted, "mode": "lines", "line": {"color": GREY}, "hoverinfo": "skip"}
+        layout = {
+            "xaxis": _measure_axis(evidence, comparison),
+            "yaxis": titled(
+                "adjusted " * bool(target.allowance) + explanation.outcome, explanation.outcome_unit
+            ),
+            "showlegend": False,
+        }
+        traces = [line, *self._markers((comparison.good, comparison.bad), x, y)]
+        return figure(traces, layout, label=f"{explanation.outcome} against {evidence.feature}", height=300)
 
     def map(self, clusters: ClusterMap, comparison: Comparison) -> Markup:
         reach = max(1.15, 1.1 * float(np.abs(clusters.points[:, 0]).max()))
@@ -257,6 +276,11 @@ class Plots:
             "yaxis": titled(tag, self.explanation.described.inputs.tags[tag]),
         }
         return figure(traces, layout, label=f"The basis fit of {tag}", height=240)
+
+
+def _measure_axis(evidence: Evidence, comparison: Comparison) -> dict[str, Any]:
+    name = "mean" if evidence.feature.kind in ("level", "value") else evidence.feature.kind
+    return titled("adjusted " * bool(comparison.target.allowance) + name, evidence.feature.unit)
 
 
 def short(name: str, most: int = 24) -> str:

@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+import numpy as np
+
+from titerwatch.analysis.baseline.constants import FEWEST_TO_JUDGE
 from titerwatch.analysis.listing import listed, reasons_listed
 from titerwatch.analysis.monitor.excursions import Excursion
 from titerwatch.analysis.rootcause.evidence.findings import PLAIN, Finding
@@ -24,20 +27,21 @@ MOSTLY = 0.75
 class FirstScreen:
     """`batch` tells of the batch that the report is about, and `ways` how the bad batches began to fail.
 
-    `ways_lead` says that this is the answer, ahead of what the groups differ in.
+    `ways_lead` says that this is the answer, ahead of what the groups differ in. `note` says what was tested.
     """
 
     batch: list[str]
     ways: str
     ways_lead: bool
     groups: list[str]
+    note: str
     left_out: list[str]
     warnings: list[str]
 
     @property
     def lines(self) -> list[str]:
         answers = [self.ways, *self.groups] if self.ways_lead else [*self.groups, self.ways]
-        return [line for line in (*self.batch, *answers, *self.left_out) if line]
+        return [line for line in (*self.batch, *answers, self.note, *self.left_out) if line]
 
 
 def first_screen(explanation: Explanation) -> FirstScreen:
@@ -61,10 +65,13 @@ def first_screen(explanation: Explanation) -> FirstScreen:
     warnings = [
         *_few_batches(explanation),
         *explanation.warnings,
+        *_allowed_for(explanation),
         *_lost_inputs(explanation),
         *_early_outcomes(explanation),
     ]
-    return FirstScreen(batch, *_ways(explanation), list(_groups(explanation)), left_out, warnings)
+    return FirstScreen(
+        batch, *_ways(explanation), list(_groups(explanation)), _note(explanation), left_out, warnings
+    )
 
 
 def _focus(focus: Focus, explanation: Explanation) -> list[str]:
@@ -94,8 +101,9 @@ def _focus(focus: Focus, explanation: Explanation) -> list[str]:
 
 def _ways(explanation: Explanation) -> tuple[str, bool]:
     """How the bad batches began to fail, and whether that says more than what they differ in as a group."""
-    stories, ways, groups = explanation.stories, explanation.ways, explanation.split.groups
-    if len(stories) < 2 or not stories[0].baseline.ready:
+    ways, groups = explanation.ways, explanation.split.groups
+    stories = [story for story in explanation.stories if story.baseline.ready]
+    if len(explanation.stories) < 2 or not stories:
         return "", False
     bad = f"{len(stories)} {groups[1].phrase if len(groups[1].batches) == len(stories) else 'bad batches'}"
     if not ways:
@@ -140,10 +148,44 @@ def _groups(explanation: Explanation) -> Iterator[str]:
         odds = "" if comparison.too_few else f" ({words.chance(comparison.p_value)})"
         yield f"{words.verdict(comparison).removesuffix('.')}{odds}."
         reliable = [each for each in comparison.findings if each.reliable]
-        yield from (words.peak(each.lead, comparison, explanation.cases) for each in reliable[:1])
+        for each in reliable[:1]:
+            yield words.slope_sentence(each.lead, explanation.outcome, explanation.outcome_unit)
+            yield words.peak(each.lead, comparison, explanation.cases)
         for each in reliable[1:4]:
             yield f"Also, {words.statement(each.lead)} ({words.chance(each.p_value)})."
-    yield explanation.split.note
+
+
+def _note(explanation: Explanation) -> str:
+    if not explanation.split.graded:
+        return explanation.split.note
+    outcome, target = explanation.outcome, explanation.comparisons[0].target
+    note = (
+        f"No threshold was given, so {outcome} was tested as a number; high and low serve to tell the result."
+    )
+    if target.allowance:
+        note += f" Adjusted {outcome} allows for {target.allowance}."
+    if target.outcome is not None and len(far := target.rows[np.isnan(target.outcome)]):
+        names = listed([explanation.cases[row].name for row in far])
+        note += f" The {outcome} of {names} is far from the rest, and does not count in the test."
+    return note
+
+
+def _allowed_for(explanation: Explanation) -> Iterator[str]:
+    """What the allowance for known factors and for a drift hides."""
+    for main in explanation.comparisons[:1]:
+        allowance = main.target.allowance
+        if allowance.drift:
+            along = f"So did {listed(main.drifted)}; these data cannot tell whether that is the reason. "
+            yield (
+                f"Over the calendar, {explanation.outcome} drifted. {along * bool(main.drifted)}"
+                "The findings are of what the drift leaves. To look into the drift, use review or --change."
+            )
+        unjudged = [story.case.name for story in explanation.stories if not story.baseline.ready]
+        if allowance.within and unjudged:
+            yield (
+                f"Not judged one at a time, as fewer than {FEWEST_TO_JUDGE} good batches have the same "
+                f"{' and '.join(allowance.within)}: {listed(unjudged)}."
+            )
 
 
 def _few_batches(explanation: Explanation) -> Iterator[str]:
@@ -152,7 +194,12 @@ def _few_batches(explanation: Explanation) -> Iterator[str]:
         return
     main = explanation.comparisons[0]
     smaller = min(main.good, main.bad, key=lambda group: len(group.batches))
-    if main.too_few:
+    if main.too_few and (within := " and ".join(main.target.allowance.within)):
+        yield (
+            f"The groups are confounded with {within}, or small: too few good and bad batches have the same "
+            f"{within} for any difference between them to be called reliable."
+        )
+    elif main.too_few:
         yield (
             f"Too few batches: with {len(main.good.batches)} against {len(main.bad.batches)}, no difference "
             "between the groups can be called reliable. Aim for five or more in each."

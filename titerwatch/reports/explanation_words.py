@@ -9,10 +9,10 @@ from titerwatch.analysis.case import Case
 from titerwatch.analysis.rootcause.comparison import Comparison
 from titerwatch.analysis.rootcause.evidence.difference import Difference
 from titerwatch.analysis.rootcause.evidence.findings import Evidence
-from titerwatch.analysis.rootcause.evidence.permutation import SHUFFLES
 from titerwatch.analysis.rootcause.features import transitions
 from titerwatch.analysis.rootcause.features.feature import EXTREMES, Feature
 from titerwatch.analysis.rootcause.features.timeline import MOST_WINDOWS
+from titerwatch.analysis.rootcause.groups.allowance import SHUFFLES
 from titerwatch.analysis.rootcause.groups.remedy import Remedy
 
 # Each kind's subject, and its words for less and for more.
@@ -20,6 +20,7 @@ _PLAIN = ("{}", "lower", "higher")
 _WORDS = {
     "level": _PLAIN,
     "value": _PLAIN,
+    "second value": ("{} in the second sample", "lower", "higher"),
     "variability": ("the variability (SD) of {}", "lower", "higher"),
     "noise": ("the short-term noise (SD) of {}", "lower", "higher"),
     transitions.TIME: ("the step in {}", "earlier", "later"),
@@ -105,6 +106,22 @@ def statement(evidence: Evidence) -> str:
     return f"{subject(feature)} was {how} {feature.span.phrase}: {values[0]} against {values[1]}"
 
 
+def slope_sentence(evidence: Evidence, outcome: str, unit: str) -> str:
+    """Such as "Over 26 batches, titer was 0.12 g/L higher for each 10 L more (…)." Empty for two groups."""
+    line, change, feature = evidence.slope, evidence.difference, evidence.feature
+    if line is None or not math.isfinite(line.value + change.value) or not change.value:
+        return ""
+    step = 10.0 ** _magnitude(change.value)
+    size, low, high = (step * each for each in (line.value, *line.interval))
+    low, high = sorted(math.copysign(1, size) * each for each in (low, high))
+    rise = f"{step:g} {change_unit(feature.unit)}".strip()
+    return (
+        f"Over {line.count} batches, {outcome} was {amount(abs(size), change_unit(unit), size)} "
+        f"{'higher' if size > 0 else 'lower'} for each rise of {rise} in {subject(feature)} (95% interval "
+        f"{amount(low, beside=size)} to {amount(high, beside=size)}; r = {line.correlation:.2f})."
+    ).replace("r = -", "r = −")
+
+
 def peak(evidence: Evidence, comparison: Comparison, cases: Sequence[Case]) -> str:
     """When the bad batches reached an extreme of the whole batch, if they did so at about the same time."""
     feature, axis, times = evidence.feature, evidence.feature.span.axis, []
@@ -135,15 +152,17 @@ def interval(change: Difference, unit: str) -> str:
 
 
 def verdict(comparison: Comparison) -> str:
-    good, bad = comparison.good, comparison.bad
+    good, bad, target = comparison.good, comparison.bad, comparison.target
+    allowing = f", allowing for {target.allowance}" if target.allowance else ""
     if first := next((each for each in comparison.findings if each.reliable), None):
-        return f"In the {bad.phrase}, {statement(first.lead)} in the {good.phrase}."
+        return f"In the {bad.phrase}, {statement(first.lead)} in the {good.phrase}{allowing}."
     if comparison.too_few:
         return (
-            f"There are too few batches to compare as groups: {len(good.batches)} "
+            f"There are too few batches to compare as groups{allowing}: {len(good.batches)} "
             f"{good.name} and {len(bad.batches)} {bad.name}."
         )
-    return f"The {bad.phrase} do not differ reliably from the {good.phrase} in anything that was compared."
+    alike = f"The {bad.phrase} do not differ reliably from the {good.phrase}"
+    return f"{alike} in anything that was compared{allowing}."
 
 
 def remedy_sentence(remedy: Remedy, outcome: str, unit: str) -> str:

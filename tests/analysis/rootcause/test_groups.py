@@ -27,10 +27,10 @@ def labelled(cases, high, low):
     return [replace(case, outcome=high if case.outcome > 3 else low) for case in cases]
 
 
-def test_with_nothing_given_the_natural_split_is_found_and_stated():
+def test_with_nothing_given_the_result_is_told_by_the_natural_split():
     result = run(lab_cases(shift=4))
     assert sizes(result) == {"high": 6, "low": 14}
-    assert "No threshold was given" in result.split.note
+    assert "titer was tested as a number" in as_json(result)["summary"][-1]
 
 
 @settings(derandomize=True, max_examples=60)

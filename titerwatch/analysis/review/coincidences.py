@@ -1,7 +1,7 @@
 """What else moves with a chart: lots, reactors, and the other charts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -12,8 +12,7 @@ from titerwatch.analysis.case import Case
 from titerwatch.analysis.review.series import Series
 from titerwatch.analysis.review.shifts import LASTING, NEAR, LevelShift
 from titerwatch.analysis.rootcause.evidence.difference import Difference, difference
-from titerwatch.analysis.rootcause.grouping import Group
-from titerwatch.analysis.rootcause.groups.confounding import confounders
+from titerwatch.analysis.rootcause.groups.confounding import lines_up
 
 # A lot has changed where this many batches on either side share none.
 _SIDE = 5
@@ -63,10 +62,7 @@ def without_offsets(values: Floats, cases: Sequence[Case]) -> Floats:
 def label_changes(cases: Sequence[Case], shift: LevelShift) -> list[LabelChange]:
     """Labels that were replaced near the shift, or whose mix differs between its sides. Rarest first."""
     found = []
-    names = [case.name for case in cases]
-    sides = [
-        Group("", "", "", tuple(names[a:b])) for a, b in ((shift.since, shift.row), (shift.row, shift.until))
-    ]
+    after_it = (np.arange(shift.since, shift.until) >= shift.row).astype(float)
     for column in sorted({column for case in cases for column in case.context}):
         labels = [case.context.get(column, "") for case in cases]
         turns = [row for row in range(1, len(cases)) if _turns(labels, row)]
@@ -75,13 +71,9 @@ def label_changes(cases: Sequence[Case], shift: LevelShift) -> list[LabelChange]
             row = min(near, key=lambda row: abs(row - shift.row))
             before, after = _distinct(labels[:row][-LASTING:]), _distinct(labels[row : row + LASTING])
             found.append(LabelChange(column, row, before, after, len(turns)))
-        elif not turns:
-            alone = [
-                replace(case, context={column: label}) for case, label in zip(cases, labels, strict=True)
-            ]
-            if any(confounders(alone[shift.since : shift.until], sides[0], sides[1], calendar=False)):
-                old, new = labels[shift.since : shift.row], labels[shift.row : shift.until]
-                found.append(LabelChange(column, shift.row, _distinct(old), _distinct(new), 1))
+        elif not turns and lines_up(labels[shift.since : shift.until], after_it):
+            old, new = labels[shift.since : shift.row], labels[shift.row : shift.until]
+            found.append(LabelChange(column, shift.row, _distinct(old), _distinct(new), 1))
     return sorted(found, key=lambda each: (each.changes, abs(each.row - shift.row)))
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from titerwatch.analysis.batch import Floats
-from titerwatch.analysis.rootcause.evidence.permutation import Flags
+from titerwatch.analysis.rootcause.evidence.target import Flags
 
 ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0)
 # No feature's within-group variance counts as less than this share of its whole variance.

@@ -7,7 +7,8 @@ import numpy as np
 
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.rootcause.ccpca import ALPHAS, Contrast, ccpca, weighting
-from titerwatch.analysis.rootcause.evidence.permutation import FEWEST_BATCHES, Flags, TwoGroups, comparable
+from titerwatch.analysis.rootcause.evidence.permutation import comparable
+from titerwatch.analysis.rootcause.evidence.target import FEWEST_BATCHES, Flags, Target, tame
 from titerwatch.analysis.rootcause.features.feature import Feature, FeatureSet
 
 MOST_CONTRIBUTIONS = 60
@@ -32,14 +33,12 @@ class ClusterMap:
     points: Floats
 
 
-def map_clusters(
-    features: FeatureSet, groups: TwoGroups, alphas: Sequence[float] = ALPHAS
-) -> ClusterMap | None:
+def map_clusters(features: FeatureSet, target: Target, alphas: Sequence[float] = ALPHAS) -> ClusterMap | None:
     """The bad batches are the background. None if a group is too small."""
-    if groups.smaller < FEWEST_BATCHES:
+    if target.smaller < FEWEST_BATCHES or not target.badness.any():
         return None
-    everything, bad = comparable(features), groups.bad
-    values = groups.tamed(everything)
+    everything, bad = target.levelled(comparable(features)), target.bad
+    values = tame(everything[target.rows], target.most_wild)
     contrast, points = _fit(values, bad, everything, alphas)
     if not contrast.components.any():
         return None
@@ -50,7 +49,7 @@ def map_clusters(
         choice = alphas if len(bad) <= ONE_BY_ONE else [contrast.alpha]
         refit, placed = _fit(values[~out], bad[~out], values[out], choice)
         placed[:, 1] *= np.sign(refit.components[:, 1] @ contrast.components[:, 1]) or 1.0
-        points[groups.rows[out]] = placed
+        points[target.rows[out]] = placed
 
     strongest: dict[tuple[str, str], Contribution] = {}
     loadings = contrast.components[:, 0]

@@ -1,8 +1,7 @@
-"""Compare groups two at a time: the test, its findings, and ccPCA."""
+"""Compare groups two at a time: the test, its findings, its rivals, and ccPCA."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 from scipy.special import stdtrit
@@ -10,24 +9,30 @@ from scipy.special import stdtrit
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.rootcause.cluster_map import ClusterMap, map_clusters
 from titerwatch.analysis.rootcause.evidence.findings import Finding, Search
-from titerwatch.analysis.rootcause.evidence.permutation import FEWEST_BATCHES, LEVEL, TwoGroups, smallest_p
+from titerwatch.analysis.rootcause.evidence.permutation import LEVEL, smallest_p
+from titerwatch.analysis.rootcause.evidence.target import FEWEST_BATCHES, Target, allowing_for
 from titerwatch.analysis.rootcause.features.feature import Feature
 from titerwatch.analysis.rootcause.features.table import Description
-from titerwatch.analysis.rootcause.grouping import Group
+from titerwatch.analysis.rootcause.grouping import Group, Split
+from titerwatch.analysis.rootcause.groups.confounding import confounders
 from titerwatch.analysis.signal.declared import DeclaredTags
-
-ALL_PAIRS_UP_TO = 3
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Differences are `bad` minus `good`. `too_few` means that no data could make these groups reliable."""
+    """Differences are `bad` minus `good`. `too_few` means that no data could make these groups reliable.
+
+    `drifted` are the variables that go with the outcome only in that both drift. `rivals` are warnings.
+    """
 
     good: Group
     bad: Group
+    target: Target
     findings: tuple[Finding, ...]
     map: ClusterMap | None
     too_few: bool
+    drifted: tuple[str, ...]
+    rivals: tuple[str, ...]
 
     @property
     def reliable(self) -> bool:
@@ -58,17 +63,11 @@ class Comparison:
         )
 
 
-def pairs(groups: Sequence[Group]) -> list[tuple[Group, Group]]:
-    """The best against the worst, then the rest. Many groups are each compared with the best alone."""
-    every = list(combinations(groups, 2))
-    chosen = every if len(groups) <= ALL_PAIRS_UP_TO else every[: len(groups) - 1]
-    return sorted(chosen, key=lambda pair: pair != (groups[0], groups[-1]))
-
-
 def compare(
     cases: Sequence[Case],
     described: Description,
-    chosen: Sequence[tuple[Group, Group]],
+    split: Split,
+    within: Sequence[str],
     declared: DeclaredTags,
     origin: Feature | None,
 ) -> tuple[Comparison, ...]:
@@ -76,17 +75,28 @@ def compare(
 
     `origin` is the one that most bad batches of the first pair have.
     """
-    everything = described.measured
-    tested = max(1, sum(min(len(good.batches), len(bad.batches)) >= FEWEST_BATCHES for good, bad in chosen))
-    comparisons = []
-    for good, bad in chosen:
-        members = {*good.batches, *bad.batches}
-        rows = np.flatnonzero([case.name in members for case in cases])
-        groups = TwoGroups(rows, np.array([cases[row].name in bad.batches for row in rows.tolist()]))
-        sizes = len(good.batches), len(bad.batches)
-        too_few = min(sizes) < FEWEST_BATCHES or smallest_p(*sizes) * tested > LEVEL
-        findings = Search(described, groups, declared, tested).findings(
-            origin if (good, bad) == chosen[0] else None
+    tested = max(1, sum(min(len(a.batches), len(b.batches)) >= FEWEST_BATCHES for a, b in split.pairs))
+    comparisons: list[Comparison] = []
+    for good, bad in split.pairs:
+        sides = dict.fromkeys(good.batches, 0.0) | dict.fromkeys(bad.batches, 1.0)
+        side = np.array([sides.get(case.name, np.nan) for case in cases])
+        outcomes = np.array(
+            [case.outcome if split.graded and case.name in sides else np.nan for case in cases]
         )
-        comparisons.append(Comparison(good, bad, findings, map_clusters(everything, groups), too_few))
+        allowance, values = allowing_for(cases, outcomes if split.graded else side, within, not bad.by_date)
+        target = Target(allowance, side[allowance.rows] == 1, values if split.graded else None)
+        search = Search(described, target, declared, tested)
+        rivals = confounders([cases[row] for row in target.rows], target.badness, good, bad, not bad.by_date)
+        comparisons.append(
+            Comparison(
+                good,
+                bad,
+                target,
+                search.findings(None if comparisons else origin),
+                map_clusters(described.measured, target),
+                too_few=target.smaller < FEWEST_BATCHES or smallest_p(target) * tested > LEVEL,
+                drifted=search.drifted(),
+                rivals=tuple(rivals),
+            )
+        )
     return tuple(sorted(comparisons, key=lambda comparison: not comparison.reliable))

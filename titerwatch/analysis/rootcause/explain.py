@@ -1,22 +1,24 @@
 """From batches to an explanation: select, group, tell each story, compare the groups, and check."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from titerwatch.analysis.case import Case, Exclusion
 from titerwatch.analysis.listing import reasons_listed
 from titerwatch.analysis.monitor.forecast import fit_forecast
-from titerwatch.analysis.rootcause.comparison import compare, pairs
+from titerwatch.analysis.rootcause.comparison import compare
+from titerwatch.analysis.rootcause.evidence.target import allowing_for
 from titerwatch.analysis.rootcause.explanation import Explanation, Focus
 from titerwatch.analysis.rootcause.features.functional import BasisTable
 from titerwatch.analysis.rootcause.features.table import describe_cases, find_inputs
-from titerwatch.analysis.rootcause.grouping import Group, Grouping, Split, split
-from titerwatch.analysis.rootcause.groups.confounding import confounders
+from titerwatch.analysis.rootcause.grouping import Grouping, Split, split
 from titerwatch.analysis.rootcause.groups.remedy import Remedy, check_remedy
 from titerwatch.analysis.rootcause.groups.selection import select
-from titerwatch.analysis.rootcause.stories import by_origin, shared_origin, stories_of
+from titerwatch.analysis.rootcause.stories import Story, by_origin, shared_origin, stories_of
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED, DeclaredTags
 from titerwatch.analysis.transitions.results import Expected
 from titerwatch.analysis.transitions.significance import judged_together
@@ -54,12 +56,12 @@ def explain(
     warnings, lacking = list(selection.warnings), ""
     try:
         remedy = check_remedy(selection.cases, {case.name for case in known}, grouping)
-        groups, chosen = _groups(known, outcome, grouping, remedy)
+        groups = _groups(known, outcome, grouping, remedy)
     except InputError as error:
         reasons = reasons_listed(list(left_out.values()))
         if focus is None:
             raise InputError(f"{error} Left out: {reasons}." if reasons else str(error)) from None
-        remedy, groups, chosen = None, Split(), []
+        remedy, groups = None, Split()
         lacking = str(error).removesuffix(" Check the threshold.")
     left_out |= {each.name: each for each in groups.excluded}
     if focus in left_out:
@@ -69,7 +71,7 @@ def explain(
     used = tuple(
         case
         for case in selection.cases
-        if case.name not in left_out or case.name == focus or (not chosen and case.outcome is None)
+        if case.name not in left_out or case.name == focus or (lacking and case.outcome is None)
     )
     inputs = find_inputs(used, outcome, selection.tags, keep)
     excluded_columns = (*inputs.excluded, *selection.excluded_tags, *unread)
@@ -78,29 +80,31 @@ def explain(
             f"No column is left to compare. Left out: {reasons_listed(excluded_columns) or 'none'}."
         )
     ignore = {each.name for each in excluded_columns}
-    # Before and after a change are neither good nor bad.
-    ranked = [group for group in groups.groups if not remedy or group not in (remedy.before, remedy.after)]
+    ranked = groups.ranked
     good, bad = next(iter(ranked), None), {name for group in ranked[1:] for name in group.batches}
 
     # The matrices are small: more threads only wait for each other, and could change the last digits.
     with threadpool_limits(1, "blas"):
         described = describe_cases(used, inputs, bases=bases, expected=expected)
-        reference = [case for case in used if good is None or case.name in good.batches]
-        told = stories_of(
-            [case for case in used if case.name in {*bad, focus}], reference, declared, ignore, expected
-        )
-        stories = [story for name, story in told.items() if name in bad]
+        # Each batch is held against the good ones that share its known factors.
+        alike = defaultdict(list)
+        for case in used:
+            alike[tuple(case.context.get(column) for column in grouping.within)].append(case)
+        told: dict[str, Story] = {}
+        for own in alike.values():
+            reference = [case for case in own if good is None or case.name in good.batches]
+            wanted = [case for case in own if case.name in bad or case.name == focus]
+            told |= stories_of(wanted, reference, declared, ignore, expected)
+        stories = [told[case.name] for case in used if case.name in bad]
         ways = by_origin(stories, declared.twin_pairs(list(inputs.tags), inputs.tags))
         origin = shared_origin(ways, len(stories), described) if len(ranked) == 2 else None
-        comparisons = compare(used, described, chosen, declared, origin)
+        comparisons = compare(used, described, groups, grouping.within, declared, origin)
         main, about = next(iter(comparisons), None), None
         if focus is not None:
             case, others = told[focus].case, [each for each in used if each.name != focus]
             forecaster = fit_forecast(others, ignore=ignore) if case.outcome is None else None
             resembles = main.resembled([each.name for each in used], focus) if main else None
             about = Focus(told[focus], resembles, forecaster.predict_finished(case) if forecaster else None)
-    if main:
-        warnings[:0] = confounders(used, main.good, main.bad, calendar=not remedy or main.bad != remedy.after)
     return Explanation(
         outcome=outcome,
         outcome_unit=outcome_unit or _unit_of(used, outcome),
@@ -116,32 +120,33 @@ def explain(
         ways=ways,
         focus=about,
         remedy=remedy,
-        warnings=tuple(warnings),
+        warnings=(*(main.rivals if main else ()), *warnings),
         excluded=tuple(left_out.values()),
         excluded_columns=excluded_columns,
         settings=asdict(grouping),
     )
 
 
-def _groups(
-    cases: Sequence[Case], outcome: str, grouping: Grouping, remedy: Remedy | None
-) -> tuple[Split, list[tuple[Group, Group]]]:
-    """The groups, and the pairs of them to compare. Batches after a change are a group of their own."""
-    if remedy is None:
-        groups = split(cases, outcome, grouping)
-        return groups, pairs(groups.groups)
-    if not (grouping.thresholds or grouping.labels):
-        groups = Split((remedy.before, remedy.after))
+def _groups(cases: Sequence[Case], outcome: str, grouping: Grouping, remedy: Remedy | None) -> Split:
+    """Batches after a change are a group of their own. A graded outcome is split after its allowance."""
+    if remedy and not (grouping.thresholds or grouping.labels):
         inside = {*remedy.before.batches, *remedy.after.batches}
-        earlier = [
-            Exclusion(case.name, f"it came before {grouping.since}")
-            for case in cases
-            if case.name not in inside
-        ]
-        return replace(groups, excluded=tuple(earlier)), [(remedy.before, remedy.after)]
-    groups = split([case for case in cases if case.name not in remedy.after.batches], outcome, grouping)
-    chosen = [*pairs(groups.groups), (groups.groups[-1], remedy.after)]
-    return replace(groups, groups=(*groups.groups, remedy.after)), chosen
+        earlier = (case.name for case in cases if case.name not in inside)
+        excluded = tuple(Exclusion(name, f"it came before {grouping.since}") for name in earlier)
+        return Split((remedy.before, remedy.after), excluded=excluded)
+    if remedy:
+        groups = split([case for case in cases if case.name not in remedy.after.batches], outcome, grouping)
+        return replace(groups, groups=(*groups.groups, remedy.after))
+    groups = split(cases, outcome, grouping)
+    if not groups.graded:
+        return groups
+    numbers = np.array([case.outcome if isinstance(case.outcome, float) else np.nan for case in cases])
+    allowance, counted = allowing_for(cases, numbers, grouping.within, calendar=True)
+    if not allowance:
+        return groups
+    numbers = (numbers - allowance.effect(counted[:, None])[:, 0]).astype(np.float32)
+    adjusted = [replace(cases[row], outcome=float(numbers[row])) for row in allowance.rows]
+    return replace(groups, groups=split(adjusted, f"adjusted {outcome}", grouping).groups, thresholds=())
 
 
 def _unit_of(cases: Sequence[Case], outcome: str) -> str:

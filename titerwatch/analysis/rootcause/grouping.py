@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -14,15 +14,17 @@ from titerwatch.analysis.case import Case, Exclusion
 from titerwatch.errors import InputError
 
 MOST_GROUPS = 8
+ALL_PAIRS_UP_TO = 3
 GOOD_WORDS = {"good", "ok", "pass", "passed", "normal", "golden", "accepted", "released", "yes", "true"}
 BAD_WORDS = {"bad", "fail", "failed", "abnormal", "poor", "rejected", "oos", "no", "false"}
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """With nothing given, numbers are split where they part best, and each label is a group.
+    """With nothing given, a number is tested as it is, and each label is a group.
 
     `change` is the first batch after a remedy, or its date. `since` is the first to count as before it.
+    `within` names the known factors, among the batches' context, that are allowed for.
     """
 
     threshold: float | Sequence[float] | None = None
@@ -31,6 +33,7 @@ class Grouping:
     higher_is_better: bool = True
     change: str | datetime | None = None
     since: str | datetime | None = None
+    within: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.thresholds and self.labels:
@@ -59,16 +62,34 @@ class Group:
     phrase: str
     rule: str
     batches: tuple[str, ...]
+    by_date: bool = False
 
 
 @dataclass(frozen=True)
 class Split:
-    """`groups` runs from best to worst. `note` says what was chosen for the user."""
+    """`groups` runs from best to worst. `note` says what was chosen for the user.
+
+    A `graded` outcome is tested as a number, and its two groups serve to tell and draw the result.
+    """
 
     groups: tuple[Group, ...] = ()
     thresholds: tuple[float, ...] = ()
     excluded: tuple[Exclusion, ...] = ()
     note: str = ""
+    graded: bool = False
+
+    @property
+    def ranked(self) -> list[Group]:
+        """Before and after a change are neither good nor bad."""
+        return [group for group in self.groups if not group.by_date]
+
+    @property
+    def pairs(self) -> list[tuple[Group, Group]]:
+        """The best against the worst, then the rest. Many groups are each compared with the best alone."""
+        ranked = self.ranked
+        every = list(combinations(ranked, 2))[: None if len(ranked) <= ALL_PAIRS_UP_TO else len(ranked) - 1]
+        every.sort(key=lambda pair: pair != (ranked[0], ranked[-1]))
+        return every + [pair for pair in pairwise(self.groups) if pair[1].by_date]
 
     def group_of(self, batch: str) -> str | None:
         return next((group.name for group in self.groups if batch in group.batches), None)
@@ -86,19 +107,14 @@ def split(cases: Sequence[Case], outcome: str, grouping: Grouping) -> Split:
             f"{outcome} holds labels such as {cases[0].outcome!r}, so a threshold cannot split it. "
             "Give the good and bad labels instead."
         )
-    thresholds, note = grouping.thresholds, ""
-    if not thresholds:
-        thresholds = [natural_threshold(list(numbers.values()), outcome)]
-        note = (
-            f"No threshold was given, so the batches were split at {thresholds[0]:g}, where they part best."
-        )
+    thresholds = grouping.thresholds or [natural_threshold(list(numbers.values()), outcome)]
     groups = _by_threshold(numbers, outcome, thresholds, grouping.higher_is_better)
     text = [case for case in cases if case.name not in numbers]
     return Split(
         tuple(reversed(groups) if grouping.higher_is_better else groups),
         tuple(thresholds),
         tuple(Exclusion(case.name, f"its {outcome} is {case.outcome!r}, not a number") for case in text),
-        note,
+        graded=not grouping.thresholds and len(set(numbers.values())) > 2,
     )
 
 

@@ -28,6 +28,10 @@ def explain(
     since: Annotated[
         str | None, typer.Option(help="The first batch, or date, that counts as before the change.")
     ] = None,
+    within: Annotated[
+        list[str] | None,
+        typer.Option(help="A column with a known factor to allow for, such as strain or scale; repeatable."),
+    ] = None,
     product: Annotated[str | None, typer.Option(help="The product to compare, if there are several.")] = None,
     bases: Annotated[
         Path | None, typer.Option(help="A table of bases to use, with columns variable, phase, basis, count.")
@@ -46,6 +50,7 @@ def explain(
         focus=focus,
         change=change,
         since=since,
+        within=within or (),
         product=product,
         bases=bases,
         on_batch=progress("Read batch"),

@@ -21,6 +21,7 @@ class ReadOptions:
     `timezone` applies to times without an offset, and `time_unit` to a time column that states no unit.
     `alias` maps names of columns or tags to the names that they get. `blanks` is "hold" or "missing".
     `measurements` are known to be lab results, whatever their cells hold.
+    `factors` sort the batches as a reactor or a lot does, whatever their names.
     `account` collects what the readers leave.
     """
 
@@ -40,6 +41,7 @@ class ReadOptions:
     blanks: str | None = None
     measurements: tuple[str, ...] = ()
     step_column: str | None = None
+    factors: tuple[str, ...] = ()
     account: Account | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:

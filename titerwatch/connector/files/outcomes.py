@@ -56,7 +56,8 @@ def read_outcomes(source: Source, column: str, options: ReadOptions = ReadOption
     worded = _are_labels(written, numbers)
     others = [name for name in usable_columns(table) if name not in (ids, column)]
     product = names.first_of(names.PRODUCT, others)
-    context = {name: labels(block, name) for name in others if is_context(block, name)}
+    factors = names.matching(options.factors, [name for name in others if name != product])
+    context = {name: labels(block, name) for name in others if name in factors or is_context(block, name)}
     products = labels(block, product) if product else []
     start = names.first_of(names.START, others)
     started = read_starts(table, block, start) if start else {}

@@ -55,7 +55,8 @@ def as_recording(
     long = bool(layout.tags or layout.clocks)
     found = Recording("", table.where, clock, tuple(traces), long, times.whole_days)
     steps = _steps(table, layout, rows, time)
-    return replace(found, skipped=layout.skipped, labels=labels_of(rows, layout.texts), steps=steps)
+    named = labels_of(rows, layout.texts, table.options.factors)
+    return replace(found, skipped=layout.skipped, labels=named, steps=steps)
 
 
 def _steps(table: Table, layout: ColumnLayout, rows: pa.Table, time: Floats) -> tuple[RecipeStep, ...]:
@@ -166,9 +167,10 @@ def _on_own_clocks(
     return first, traces
 
 
-def labels_of(rows: pa.Table, columns: Sequence[str]) -> dict[str, str]:
+def labels_of(rows: pa.Table, columns: Sequence[str], factors: Sequence[str]) -> dict[str, str]:
     """The product, reactor, lots and the like that these columns name throughout one batch's rows."""
     top = rows.slice(0, SAMPLE_ROWS)
     named = [name for name in columns if names.is_a(names.PRODUCT, name) or is_context(top, name)]
+    named += names.matching(factors, rows.column_names)
     texts = {name: {names.batch_name(text) for text in labels(top, name) if text} for name in named}
     return {name: own.pop() for name, own in texts.items() if len(own) == 1}

@@ -39,6 +39,7 @@ def build(
             good=inputs.good if labelled else None,
             bad=inputs.bad if labelled else None,
             higher_is_better=inputs.higher_is_better,
+            within=inputs.within,
         ),
         declared=declared_by(inputs.batches),
         expected=inputs.expected,
@@ -46,6 +47,11 @@ def build(
         excluded=inputs.excluded,
     )
     notes = [_transfer_note(site, inputs, cases, folder, profiler)] if inputs.donors else []
+    notes += [
+        f"No batch has a lot called {column!r}, so it is not allowed for. Check the setting outcome.within."
+        for column in inputs.within
+        if not any(column in case.context for case in cases)
+    ]
     return explanation.write(result, folder, provenance=provenance, notes=notes)["headline"]
 
 

@@ -37,6 +37,7 @@ class ReportInputs:
     good: str | None = None
     bad: str | None = None
     higher_is_better: bool = True
+    within: tuple[str, ...] = ()
     donors: tuple[BatchInputs, ...] = ()
     expected: tuple[Expected, ...] = ()
     margins: tuple[tuple[str, str], ...] = ()
@@ -81,6 +82,7 @@ def batch_report_inputs(site: Site, batch: BatchRecord) -> ReportInputs:
         good=settings.good,
         bad=settings.bad,
         higher_is_better=settings.higher_is_better,
+        within=tuple(settings.within),
         expected=tuple(
             each.expected for each in site.plant.expected if each.product in (None, batch.product)
         ),

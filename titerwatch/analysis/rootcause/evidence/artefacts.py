@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from titerwatch.analysis.batch import Floats
-from titerwatch.analysis.rootcause.evidence.permutation import Flags, TwoGroups
+from titerwatch.analysis.rootcause.evidence import permutation
+from titerwatch.analysis.rootcause.evidence.target import Flags, Target
 from titerwatch.analysis.rootcause.features import transitions
 from titerwatch.analysis.rootcause.features.feature import EXTREMES, Feature, mean_of
 from titerwatch.analysis.rootcause.features.inline import MEASURES
@@ -25,17 +26,19 @@ STEEPER = 2.0
 COARSEST = 0.01
 
 
-def without_artefacts(scores: Floats, described: Description, groups: TwoGroups) -> Floats:
+def without_artefacts(scores: Floats, described: Description, target: Target) -> Floats:
     features, limits = described.readable.features, np.abs(scores)
     if described.timeline:
-        limits[_retimed(features, limits) | _unresolved(described, described.timeline, groups)] = 0.0
+        limits[_retimed(features, limits) | _unresolved(described, described.timeline, target)] = 0.0
         limits = _confirmed(features, limits, set(described.timeline.windows(1)))
-    alike = {name: _sampled_alike(sampled, groups) for name, sampled in described.offline.items()}
+    alike = {name: _sampled_alike(sampled, target) for name, sampled in described.offline.items()}
     fair = dict(offline_features(alike, described.inputs.measurements, windows=True))
     if columns := [column for column, each in enumerate(features) if each in fair]:
         values = np.array([fair[features[column]] for column in columns]).T
         values[np.isnan(described.readable.values[:, columns])] = np.nan
-        limits[columns] = np.clip(groups.scores(values) * np.sign(scores[columns]), 0.0, limits[columns])
+        limits[columns] = np.clip(
+            permutation.scores(values, target) * np.sign(scores[columns]), 0.0, limits[columns]
+        )
     return limits * np.sign(scores)
 
 
@@ -85,7 +88,7 @@ def _retimed(features: tuple[Feature, ...], scores: Floats) -> Flags:
     )
 
 
-def _unresolved(described: Description, timeline: Timeline, groups: TwoGroups) -> Flags:
+def _unresolved(described: Description, timeline: Timeline, target: Target) -> Flags:
     """The features in which the groups differ by less than half of the tag's last digit, or its flicker."""
     profiles = [profile for profile in timeline.profiles if profile]
     digit = {}
@@ -99,16 +102,17 @@ def _unresolved(described: Description, timeline: Timeline, groups: TwoGroups) -
             floors[column] = digit[each.variable] / 2 / (each.span.end - each.span.start or 1.0)
         elif each.kind in (*MEASURES, transitions.SIZE):
             floors[column] = digit[each.variable] * (1.5 if each.kind in EXTREMES else 0.5)
-    return np.abs(groups.gap(described.readable.values)) < floors
+    return np.abs(target.gap(described.readable.values)) < floors
 
 
-def _sampled_alike(sampled: Sampled, groups: TwoGroups) -> Sampled:
+def _sampled_alike(sampled: Sampled, target: Target) -> Sampled:
     """The lab values less all that the groups' sampling hours could explain, with no sample missed."""
     values, usual = sampled.values.T, mean_of(sampled.values.T)
     slopes = np.abs(np.diff(usual) / np.diff(mean_of(sampled.taken.T)))
     steepest = np.fmax(np.r_[0.0, slopes], np.r_[slopes, 0.0])
-    reach = STEEPER * steepest * np.abs(groups.gap(sampled.taken.T))
+    reach = STEEPER * steepest * np.abs(target.gap(sampled.taken.T))
     moved = values.copy()
-    moved[groups.rows[groups.bad]] -= np.nan_to_num(np.clip(groups.gap(values), -reach, reach))
+    moved[target.rows] -= np.outer(target.badness, np.nan_to_num(np.clip(target.gap(values), -reach, reach)))
     filled = np.where(np.isnan(moved), mean_of(moved), moved)
-    return replace(sampled, taken=sampled.times[:, None] + 0 * filled.T, values=filled.T)
+    second = sampled.second and _sampled_alike(sampled.second, target)
+    return replace(sampled, taken=sampled.times[:, None] + 0 * filled.T, values=filled.T, second=second)

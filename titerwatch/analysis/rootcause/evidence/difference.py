@@ -1,4 +1,4 @@
-"""The difference between two groups' means, with Welch's interval and test."""
+"""The size of an effect, with its interval: a difference of means by Welch's method, or a line's slope."""
 
 import math
 from dataclasses import dataclass
@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
+
+from titerwatch.analysis.batch import Floats
+from titerwatch.analysis.rootcause.groups.allowance import Allowance
 
 CONFIDENCE = 0.95
 
@@ -40,6 +43,27 @@ class Difference:
         return max(self.reference.lowest, self.other.lowest) <= min(
             self.reference.highest, self.other.highest
         )
+
+
+@dataclass(frozen=True)
+class Slope:
+    value: float
+    interval: tuple[float, float]
+    correlation: float
+    count: int
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def slope(x: Floats, y: Floats, allowance: Allowance) -> Slope:
+    """Of `y` on `x` by least squares, with the allowance's terms, over the batches that have both."""
+    known = np.isfinite(x + y)
+    x, y = allowance.rest(np.where(known, [x, y], np.nan).T)[known].T
+    freedom = len(x) - np.linalg.matrix_rank(allowance.terms[allowance.rows[known]]) - 1
+    value = x @ y / (x @ x)
+    reach = stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(
+        np.square(y - value * x).sum() / freedom / (x @ x)
+    )
+    return Slope(value, (value - reach, value + reach), x @ y / np.sqrt((x @ x) * (y @ y)), len(x))
 
 
 def summary(values: ArrayLike) -> Summary:

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from titerwatch.analysis.batch import Floats
-from titerwatch.analysis.rootcause.evidence.permutation import TwoGroups
+from titerwatch.analysis.rootcause.evidence.permutation import scores
+from titerwatch.analysis.rootcause.evidence.target import Target
 from titerwatch.analysis.rootcause.features.feature import EXTREMES, Feature
 from titerwatch.analysis.rootcause.features.inline import MEASURES, measure
-from titerwatch.analysis.rootcause.features.offline import SHARED, VALUE
+from titerwatch.analysis.rootcause.features.offline import SECOND, SHARED, VALUE
 from titerwatch.analysis.rootcause.features.span import FEW_DAYS
 from titerwatch.analysis.rootcause.features.table import Description
 
@@ -18,14 +19,14 @@ SAME_PHASE = 0.1
 STANDS_OUT = 2.5
 
 
-def real_extent(feature: Feature, described: Description, groups: TwoGroups) -> Feature:
+def real_extent(feature: Feature, described: Description, target: Target) -> Feature:
     """The feature over the stretch in which the groups differ by half as much as in its own span, or more.
 
     A difference that grew slowly is traced further back, for as long as it stands out.
     """
     name, span, timeline = feature.variable, feature.span, described.timeline
-    if feature.kind == VALUE:
-        sampled = described.offline[name]
+    if feature.kind in (VALUE, SECOND):
+        sampled = described.offline[name].of(feature.kind)
         cells, values = [sampled.span(day, day) for day in range(len(sampled.times))], sampled.values
     elif timeline and feature.kind in MEASURES and feature.kind not in EXTREMES:
         cells = timeline.moments if feature.kind == "level" else timeline.windows(1)
@@ -33,15 +34,15 @@ def real_extent(feature: Feature, described: Description, groups: TwoGroups) -> 
     else:
         return feature
     # The span must end where most batches still run, or few would have a figure for it.
-    batches = np.isfinite(values[:, groups.rows]).sum(axis=1)
+    batches = np.isfinite(values[:, target.rows]).sum(axis=1)
     count = 1 + np.flatnonzero(batches >= SHARED * batches.max())[-1]
     cells, values = cells[:count], values[:count]
     within = np.flatnonzero([span.start <= (cell.start + cell.end) / 2 <= span.end for cell in cells])
-    gaps, scores = np.nan_to_num(groups.gap(values.T)), groups.scores(values.T)
+    gaps, standing = np.nan_to_num(target.gap(values.T)), scores(values.T, target)
     if not len(within) or not (sign := np.sign(gaps[within].sum())):
         return feature
     first, last = stretch(gaps * sign, within[0], within[-1] + 1)
-    while first and scores[first - 1] * sign >= STANDS_OUT:
+    while first and standing[first - 1] * sign >= STANDS_OUT:
         first -= 1
     real = replace(cells[first], end=cells[last - 1].end)
     if real.series == "window" and span.axis.noun == "day" and real.end - real.start >= FEW_DAYS:

@@ -9,9 +9,10 @@ import numpy as np
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.rootcause.evidence import permutation
 from titerwatch.analysis.rootcause.evidence.artefacts import without_artefacts
-from titerwatch.analysis.rootcause.evidence.difference import Difference, difference
+from titerwatch.analysis.rootcause.evidence.difference import Difference, Slope, difference, slope
 from titerwatch.analysis.rootcause.evidence.extent import real_extent
 from titerwatch.analysis.rootcause.evidence.order import Entrant, earliest_first, onset
+from titerwatch.analysis.rootcause.evidence.target import FEWEST_BATCHES, Target
 from titerwatch.analysis.rootcause.features.feature import EXTREMES, SPREADS, Feature, FeatureSet
 from titerwatch.analysis.rootcause.features.span import Span
 from titerwatch.analysis.rootcause.features.table import Description
@@ -42,13 +43,15 @@ class Stability:
 class Evidence:
     """One difference. `values` has every described batch, also those outside the two groups.
 
-    `counted` has NaN for those that are too wild to count in the means.
+    `counted` are those values less the allowance, with NaN for any that is too wild to count in the means.
+    `slope` is that of an outcome that was tested as a number, for each unit of the feature.
     """
 
     feature: Feature
     values: Floats
     counted: Floats
     difference: Difference
+    slope: Slope | None
     p_value: float
     reliable: bool
 
@@ -79,20 +82,18 @@ class Finding:
 
 
 class Search:
-    """All features, tested between two groups. Each p-value is multiplied by the report's `comparisons`."""
+    """All features, tested against one target. Each p-value is multiplied by the report's `comparisons`."""
 
     def __init__(
-        self, described: Description, groups: permutation.TwoGroups, declared: DeclaredTags, comparisons: int
+        self, described: Description, target: Target, declared: DeclaredTags, comparisons: int
     ) -> None:
-        self._described, self._groups, self._declared = described, groups, declared
+        self._described, self._target, self._declared = described, target, declared
         self._features, self._comparisons = described.readable.features, comparisons
         self._length = max((span.seconds[1] for span in {each.span for each in self._features}), default=0.0)
-        self._values = groups.tamed(permutation.comparable(described.readable))
+        self._values = permutation.comparable(described.readable)
         self._measured = np.array([each.kind not in COUNTS for each in self._features], dtype=bool)
-        self._maxima = permutation.null_maxima(self._values[:, self._measured], groups.bad)
-        self._scores = np.abs(
-            without_artefacts(permutation.scores(self._values, groups.bad), described, groups)
-        )
+        self._maxima = permutation.null_maxima(self._values[:, self._measured], target)
+        self._scores = np.abs(without_artefacts(permutation.scores(self._values, target), described, target))
         self._p_values = self._p(self._scores)
         # Each variable's features, the strongest first.
         self._columns: dict[str, list[int]] = defaultdict(list)
@@ -123,6 +124,16 @@ class Search:
             self._finding(lead, shown_by[lead.feature.variable], related) for lead, *related in families
         )
 
+    def drifted(self) -> tuple[str, ...]:
+        """The variables that would be reliable but for the drift that was taken out, the clearest first."""
+        if not self._target.allowance.drift:
+            return ()
+        plain = replace(self._target, allowance=replace(self._target.allowance, drift=0))
+        scores = np.abs(permutation.scores(self._values, plain)) * self._measured
+        columns = np.argsort(-scores)[: np.count_nonzero(self._p(scores) <= permutation.LEVEL)]
+        names = dict.fromkeys(self._features[column].variable for column in columns)
+        return tuple(name for name in names if not self._reliable(self._columns.get(name, ())))
+
     def _at_origin(self, origin: Feature, own: Evidence) -> Evidence:
         """The difference at the origin's times, unless only the variable's `own` lead is reliable."""
         columns = self._columns[origin.variable]
@@ -131,7 +142,7 @@ class Search:
         return told if told and (self._holds(told) or not own.reliable) else own
 
     def _p(self, scores: Floats) -> Floats:
-        if self._groups.smaller < permutation.FEWEST_BATCHES:
+        if self._target.smaller < FEWEST_BATCHES:
             return np.ones(len(scores))
         return np.minimum(permutation.p_values(scores, self._maxima) * self._comparisons, 1.0)
 
@@ -176,7 +187,7 @@ class Search:
     def _told(self, column: int) -> Evidence:
         """The feature over its real extent, if it parts the groups there too."""
         feature = self._features[column]
-        real = real_extent(feature, self._described, self._groups)
+        real = real_extent(feature, self._described, self._target)
         if real != feature and (told := self._evidence(real, column)):
             kept = abs(self._score(real, told.values)) >= KEPT * self._scores[column]
             if kept or (feature.span.series not in ("phase", "step") and self._holds(told)):
@@ -195,21 +206,28 @@ class Search:
         return self._compared(feature, values, column) if self._score(feature, values) else None
 
     def _score(self, feature: Feature, values: Floats) -> float:
-        return self._groups.scores(permutation.comparable(FeatureSet((feature,), values[:, None])))[0]
+        return permutation.scores(
+            permutation.comparable(FeatureSet((feature,), values[:, None])), self._target
+        )[0]
 
     def _compared(self, feature: Feature, values: Floats, column: int) -> Evidence:
-        rows, bad, counted = self._groups.rows, self._groups.bad, values.copy()
-        counted[rows[np.isnan(self._groups.tamed(values[:, None]).ravel())]] = np.nan
-        p_value = float(self._p_values[column])
+        target, rows, bad = self._target, self._target.rows, self._target.bad
+        counted, p_value = values.copy(), float(self._p_values[column])
+        counted[rows[np.isnan(target.tamed(values[:, None])[:, 0])]] = np.nan
+        line = None if target.outcome is None else slope(counted[rows], target.outcome, target.allowance)
+        step = slope(bad.astype(float), counted[rows], target.allowance) if target.allowance else None
+        if step:
+            counted -= target.allowance.effect((counted[rows] - np.nan_to_num(step.value) * bad)[:, None])[
+                :, 0
+            ]
         change = difference(counted[rows[~bad]], counted[rows[bad]])
-        return Evidence(feature, values, counted, change, p_value, p_value <= permutation.LEVEL)
+        change = replace(change, interval=step.interval) if step else change
+        return Evidence(feature, values, counted, change, line, p_value, p_value <= permutation.LEVEL)
 
     def _finding(self, lead: Evidence, shown_by: float, related: Sequence[Evidence]) -> Finding:
-        columns, bad = self._columns[lead.feature.variable], self._groups.bad
-        without_one = ~np.eye(len(bad), dtype=bool)
-        refits = (
-            np.abs(permutation.scores(self._values[:, columns], bad, without_one)) * self._measured[columns]
-        )
+        columns = self._columns[lead.feature.variable]
+        refits = permutation.scores(self._values[:, columns], self._target, leaving_out=True)
+        refits = np.abs(refits) * self._measured[columns]
         held = int((self._p(refits.max(axis=1)) <= permutation.LEVEL).sum())
         further: dict[str, int] = {}
         for column in self._reliable(columns):
@@ -227,7 +245,7 @@ class Search:
             float(self._scores[columns[0]]),
             float(self._p_values[columns[0]]),
             lead.reliable,
-            Stability(len(bad), held),
+            Stability(len(refits), held),
             tuple(related),
             tuple(each for each in told if each.feature != lead.feature),
         )
@@ -239,4 +257,4 @@ class Search:
             alike = replace(lead.feature, variable=names[1])
             if abs(self._score(alike, self._described.values_of(alike))) >= TWIN_SCORE:
                 return True
-        return abs(self._groups.correlation_inside(lead.counted, other.counted)) >= TOGETHER
+        return abs(self._target.correlation_inside(lead.counted, other.counted)) >= TOGETHER

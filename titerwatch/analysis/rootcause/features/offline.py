@@ -15,6 +15,7 @@ from titerwatch.analysis.rootcause.features.feature import RUN, Feature, mean_of
 from titerwatch.analysis.rootcause.features.span import Axis, Span, round_step
 
 VALUE = "value"
+SECOND = "second value"
 MOST_SAMPLES = 60
 # A mean or trend needs this share of its span's samples.
 SAMPLED = 0.6
@@ -35,7 +36,8 @@ def counts_viable_cells(name: str) -> bool:
 class Sampled:
     """One measurement on its schedule of `times`. Most batches have the `shared` ones.
 
-    `values`, and when each was `taken`, are (times, batches).
+    `values`, and when each was `taken`, are (times, batches). Where a batch was sampled again at one of the
+    `times`, as after a feed, these are of its first sample, and `second` has the last.
     """
 
     axis: Axis
@@ -43,6 +45,10 @@ class Sampled:
     taken: Floats
     values: Floats
     shared: Floats
+    second: "Sampled | None" = None
+
+    def of(self, kind: str) -> "Sampled":
+        return self.second if kind == SECOND and self.second else self
 
     def span(self, first: int, last: int) -> Span:
         return Span("sample", float(self.times[first]), float(self.times[last]), self.axis)
@@ -97,21 +103,32 @@ def unfold(frames: Sequence[pd.DataFrame | None], names: Sequence[str]) -> dict[
     times: Floats = (np.arange(-MOST_SAMPLES, 2 * MOST_SAMPLES, dtype=np.float64) * step).round(6)
     unfolded = {}
     for name, each in taken.items():
-        placed = np.stack([_nearest(axis(days * DAY), values, times) for days, values in each], axis=2)
-        batches = np.isfinite(placed[1]).sum(axis=1)
-        if (usual := batches > batches.max() / 10).any():
-            shared = times[batches >= SHARED * np.isfinite(placed[1]).any(axis=0).sum()]
-            unfolded[name] = Sampled(axis, times[usual], placed[0, usual], placed[1, usual], shared)
+        first, last = np.stack([_placed(axis(days * DAY), values, times) for days, values in each], axis=3)
+        having = np.isfinite(first[1]).any(axis=0).sum()
+        if sampled := _on_usual_days(axis, times, first, having, _on_usual_days(axis, times, last, having)):
+            unfolded[name] = sampled
     return unfolded
 
 
-def _nearest(taken: Floats, values: Floats, times: Floats) -> Floats:
-    """For each of `times`, when the nearest sample within half a step was taken, and its value."""
-    placed, step = np.full((2, len(times)), np.nan), times[1] - times[0]
+def _on_usual_days(
+    axis: Axis, times: Floats, placed: Floats, having: int, second: Sampled | None = None
+) -> Sampled | None:
+    batches = np.isfinite(placed[1]).sum(axis=1)
+    usual, shared = batches > batches.max() / 10, times[batches >= SHARED * having]
+    return (
+        Sampled(axis, times[usual], placed[0, usual], placed[1, usual], shared, second)
+        if usual.any()
+        else None
+    )
+
+
+def _placed(taken: Floats, values: Floats, times: Floats) -> Floats:
+    """(2, 2, times): the time and value of the first sample within half a step, and of a later, last one."""
+    placed, step = np.full((2, 2, len(times)), np.nan), times[1] - times[0]
     slots = np.floor((taken - times[0]) / step + 0.5 + 1e-9).astype(int)
-    for sample in np.argsort(-np.abs(taken - times[0] - slots * step), kind="stable"):
-        if 0 <= slots[sample] < len(times):
-            placed[:, slots[sample]] = taken[sample], values[sample]
+    for sample in np.flatnonzero((slots >= 0) & (slots < len(times))):
+        again = int(sample > 0 and slots[sample - 1] == slots[sample])
+        placed[again, :, slots[sample]] = taken[sample], values[sample]
     return placed
 
 
@@ -120,15 +137,17 @@ def offline_features(
 ) -> Iterator[tuple[Feature, Floats]]:
     """`windows` adds the mean and trend of each run of three sampling days."""
     for name, sampled in unfolded.items():
-        unit, count, shared = units[name], len(sampled.times), sampled.shared
-        for day, values in enumerate(sampled.values):
-            yield Feature(name, VALUE, sampled.span(day, day), unit, "offline"), values
-        spans = [sampled.span(first, first + RUN - 1) for first in range(count - RUN + 1) if windows]
-        if len(shared) > RUN:
-            spans.append(Span("batch", shared[0], shared[-1], sampled.axis))
-        for span in spans:
-            yield Feature(name, VALUE, span, unit, "offline"), sampled.mean(span)
-            yield Feature(name, "trend", span, per(unit, span.axis.unit), "offline"), sampled.trend(span)
+        unit, own = units[name], {VALUE: sampled} | ({SECOND: sampled.second} if sampled.second else {})
+        for kind, each in own.items():
+            for day, values in enumerate(each.values):
+                yield Feature(name, kind, each.span(day, day), unit, "offline"), values
+            spans = [each.span(day, day + RUN - 1) for day in range(len(each.times) - RUN + 1) if windows]
+            if len(each.shared) > RUN:
+                spans.append(Span("batch", each.shared[0], each.shared[-1], each.axis))
+            for span in spans:
+                yield Feature(name, kind, span, unit, "offline"), each.mean(span)
+                if kind == VALUE:
+                    yield Feature(name, "trend", span, per(unit, span.axis.unit), "offline"), each.trend(span)
     if cells := next(filter(counts_viable_cells, unfolded), None):
         yield from _cell_specific(cells, unfolded, units)
 

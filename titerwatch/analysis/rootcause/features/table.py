@@ -18,7 +18,7 @@ from titerwatch.analysis.rootcause.features.functional import (
 )
 from titerwatch.analysis.rootcause.features.inline import MEASURES, inline_features, measure
 from titerwatch.analysis.rootcause.features.leakage import leak_by_name, leak_by_value
-from titerwatch.analysis.rootcause.features.offline import VALUE, Sampled, offline_features, unfold
+from titerwatch.analysis.rootcause.features.offline import SECOND, VALUE, Sampled, offline_features, unfold
 from titerwatch.analysis.rootcause.features.timeline import Timeline, lay_out
 from titerwatch.analysis.rootcause.features.transitions import COUNTS, transition_features
 from titerwatch.analysis.transitions.results import Expected
@@ -45,8 +45,8 @@ class Description:
 
     def values_of(self, feature: Feature) -> Floats:
         """A tag's measure, or a lab value's mean, over any span. NaN for other kinds."""
-        if feature.kind == VALUE:
-            return self.offline[feature.variable].mean(feature.span)
+        if feature.kind in (VALUE, SECOND):
+            return self.offline[feature.variable].of(feature.kind).mean(feature.span)
         if self.timeline and feature.kind in MEASURES:
             return measure(self.timeline, [feature.variable], [feature.kind], [feature.span]).ravel()
         return np.full(len(self.readable.values), np.nan)

@@ -41,7 +41,7 @@ def check_remedy(cases: Sequence[Case], usable: Collection[str], grouping: Group
 
 def _group(side: str, cases: Sequence[Case]) -> Group:
     names = tuple(case.name for case in cases)
-    return Group(side, f"batches {side} the change", f"{names[0]} to {names[-1]}", names)
+    return Group(side, f"batches {side} the change", f"{names[0]} to {names[-1]}", names, by_date=True)
 
 
 def _position(cases: Sequence[Case], mark: str | datetime) -> int:

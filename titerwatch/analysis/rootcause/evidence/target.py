@@ -1,0 +1,117 @@
+"""What the features are tested against: the outcome as a number, of which two groups are the case 0 or 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from titerwatch.analysis.batch import Floats
+from titerwatch.analysis.case import Case
+from titerwatch.analysis.rootcause.features.feature import mean_of
+from titerwatch.analysis.rootcause.groups.allowance import Allowance, shuffles
+from titerwatch.analysis.rootcause.groups.confounding import drift_of
+
+Flags = NDArray[np.bool_]
+
+FEWEST_BATCHES = 3
+# A wild value lies this many times the range of the others beyond them.
+FAR = 2.0
+
+
+@dataclass(frozen=True)
+class Target:
+    """`bad` and `outcome` are those of the compared `rows`. Without an `outcome`, the groups are tested.
+
+    The methods take values with a row for every described batch.
+    """
+
+    allowance: Allowance
+    bad: Flags
+    outcome: Floats | None = None
+
+    @property
+    def rows(self) -> NDArray[np.intp]:
+        return self.allowance.rows
+
+    @property
+    def smaller(self) -> int:
+        return int(min(self.bad.sum(), (~self.bad).sum()))
+
+    @property
+    def most_wild(self) -> int:
+        """How many extreme values at each end are too few to be a group."""
+        return max((self.smaller - 1) // 3, (FEWEST_BATCHES - 1) * (self.outcome is not None))
+
+    @cached_property
+    def badness(self) -> Floats:
+        """What the allowance leaves of the outcome, in units of the step from the good group to the bad."""
+        if self.outcome is None:
+            return self.allowance.rest(self.bad[:, None].astype(float))[:, 0]
+        rest = np.nan_to_num(self.allowance.rest(tame(self.allowance.rest(self.outcome[:, None]))))[:, 0]
+        return rest / (rest[self.bad].mean() - rest[~self.bad].mean() or 1.0)
+
+    @cached_property
+    def orders(self) -> NDArray[np.intp]:
+        return shuffles(self.badness, self.allowance.strata[self.rows])
+
+    def levelled(self, values: Floats) -> Floats:
+        """Each described batch's values less the allowance, which is fitted without the wild ones."""
+        if not self.allowance:
+            return values
+        rest = self.allowance.rest(values[self.rows])
+        effect = self.allowance.effect(
+            np.where(np.isnan(tame(rest, self.most_wild)), np.nan, values[self.rows])
+        )
+        return np.where(np.nan_to_num(rest).any(axis=0), values - effect, np.nan)
+
+    def tamed(self, values: Floats) -> Floats:
+        return tame(self.levelled(values)[self.rows], self.most_wild)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def gap(self, values: Floats) -> Floats:
+        """Each feature's slope on the badness. For two groups, that is the bad mean less the good one."""
+        tamed = self.tamed(values)
+        badness = np.where(np.isnan(tamed), np.nan, self.badness[:, None])
+        badness = (badness - mean_of(badness)).round(12)
+        return mean_of(badness * (tamed - mean_of(tamed))) / mean_of(badness**2)
+
+    def correlation_inside(self, first: Floats, second: Floats) -> float:
+        """Any two real differences correlate through the outcome, so what follows that is taken out."""
+        pair = np.column_stack([first, second])
+        pair[np.isnan(pair).any(axis=1)] = np.nan
+        rest = self.tamed(pair) - np.outer(self.badness, self.gap(pair))
+        if np.isfinite(rest).all(axis=1).sum() < max(8, 0.8 * len(rest)) + self.allowance.terms.shape[1] - 1:
+            return 0.0
+        x, y = np.nan_to_num(rest - mean_of(rest)).round(12).T
+        return float(x @ y / (np.sqrt((x @ x) * (y @ y)) or np.inf))
+
+
+def allowing_for(
+    cases: Sequence[Case], values: Floats, within: Sequence[str], calendar: bool
+) -> tuple[Allowance, Floats]:
+    """The allowance for the `cases` that have one of the `values`, and those, with NaN for a wild one."""
+    rows = np.flatnonzero(np.isfinite(values))
+    labels = np.array([[case.context.get(column, "") for column in ("", *within)] for case in cases])
+    varying = tuple(
+        column for column, own in zip(within, labels[rows].T[1:], strict=True) if len(set(own)) > 1
+    )
+    allowance = Allowance(rows, np.unique(labels, axis=0, return_inverse=True)[1].ravel(), varying)
+    graded, values = len(set(values[rows])) > 2, values[rows, None]
+    values = np.where(np.isnan(tame(allowance.rest(values))) & graded, np.nan, values)
+    return replace(allowance, drift=drift_of(values, allowance, graded) if calendar else 0), values[:, 0]
+
+
+def tame(values: Floats, most: int = FEWEST_BATCHES - 1) -> Floats:
+    """Pull in each feature's most extreme few values, so that one faulty batch cannot hide a real difference.
+
+    They move to just beyond the rest, or become NaN if they are far beyond.
+    """
+    count = np.isfinite(values).sum(axis=0)
+    wild = np.minimum((count + 8) // 20, most)
+    ordered, columns = np.sort(values, axis=0), np.arange(values.shape[1])
+    low, high = ordered[wild, columns], ordered[count - 1 - wild, columns]
+    width = high - low
+    far = (np.fmax(low - values, values - high) > FAR * width) & (width > 0)
+    return np.where(far, np.nan, np.clip(values, low - width / 4, high + width / 4))
