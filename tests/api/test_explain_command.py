@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import titerwatch as package
+from rigs.campaigns import graded_cases
 from rigs.command import titerwatch
 from titerwatch.simulator.campaign import campaign, inline_table, write_files
 
@@ -48,6 +49,28 @@ def test_the_command_and_the_function_on_dataframes_give_the_same_findings(made,
     assert result.p_value == printed["p_value"]
     assert list(result.findings.variable) == [each["variable"] for each in printed["findings"]]
     assert result.findings.difference[0] == pytest.approx(printed["findings"][0]["difference"])
+
+
+@pytest.mark.parametrize(
+    ("column", "table"),
+    [("Strain", "outcomes"), ("scale [L]", "outcomes"), ("scale [L]", "lab"), ("product", "lab")],
+)
+def test_within_takes_words_or_numbers_from_any_table(column, table, tmp_path):
+    cases = graded_cases(count=40, cause=2, strain=3)
+    levels = {case.name: case.context["strain"] for case in cases}
+    levels = pd.Series(levels).map({"S1": 2, "S3": 2000} if "scale" in column else str)
+    tables = {
+        "lab": pd.concat(case.offline.reset_index(names="day").assign(batch=case.name) for case in cases),
+        "outcomes": pd.DataFrame({"batch": levels.index, "titer": [case.outcome for case in cases]}),
+    }
+    tables[table][column] = tables[table].batch.map(levels)
+    for name, each in tables.items():
+        each.to_csv(tmp_path / f"{name}.csv", index=False)
+    arguments = ["--offline", "lab.csv", "--outcomes", "outcomes.csv", "--outcome", "titer", "--out", "out"]
+    done = titerwatch("explain", *arguments, "--within", column.split()[0].lower(), "--json", cwd=tmp_path)
+    result = json.loads(done.stdout)
+    assert [each["variable"] for each in result["findings"] if each["reliable"]] == ["glucose"]
+    assert (result["allowed_for"], result["excluded"], result["notes"]) == ([column], [], [])
 
 
 def test_labels_a_focus_and_given_bases_reach_the_report(folder, tmp_path):
@@ -158,6 +181,8 @@ def test_a_threshold_beyond_all_batches_is_one_clear_message(folder, tmp_path):
         ({"outcome": "group"}, "holds labels"),
         ({"outcomes": pd.DataFrame({"batch": ["X1", "X2"], "titer": [2, 4]})}, "no value of titer"),
         ({"focus": "B999"}, "no batch called B999"),
+        ({"within": "strain"}, "no column 'strain' has one value for each batch"),
+        ({"within": "titer"}, "no column 'titer' has one value"),
         ({"product": "C"}, "No batch is of the product 'C'"),
         (
             {"bases": pd.DataFrame({"variable": ["volume"], "phase": [1], "basis": ["P"], "count": [2]})},

@@ -1,7 +1,5 @@
 """Every figure of a report, against the raw tables. All the data are synthetic."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +9,6 @@ from titerwatch.analysis.signal.clean import clean
 from titerwatch.connector.files.inline import read_inline
 from titerwatch.connector.files.options import ReadOptions
 
-CAMPAIGNS = Path(__file__).parent / "campaigns"
 HOURS = "time [h]"
 
 
@@ -56,46 +53,163 @@ def random_campaign(seed):
     return inline, offline, titers_of(inline, ["B0", "B1", "B2", "B3"])
 
 
-def with_spikes(inline):
+FEEDS = {
+    "transition size": {50: 40, 150: 20},
+    "transition time": {50: 40, 153: 40},
+    "transition presence": {50: 40},
+    "extra transitions": {50: 40, 100: 40, 150: 40},
+}
+
+
+def fed_campaign(seed, fault):
+    """With two feeds that go wrong in the bad batches, spikes, cell counts, and a second sample each day."""
+    inline, offline, titers = random_campaign(seed)
+    random, spikes = np.random.default_rng([seed, 1]), set()
+    for batch, table in inline.items():
+        hours, is_bad = table[HOURS].to_numpy(), titers[batch] < 3
+        feeds = FEEDS[fault] if is_bad else {50: 40, 150: 40}
+        # A feed waits for a stretch without lost rows, which would leave its time unknown.
+        whole = hours[8:-8][hours[16:] - hours[:-16] == 8]
+        table["volume"] = 1000 + random.uniform(-0.2, 0.2, len(hours))
+        for hour, size in feeds.items():
+            table["volume"] += (hours >= whole[np.abs(whole - hour).argmin()]) * random.normal(size, 1)
+        spiked = (hours == random.choice(whole)) & (table.jacket.rolling(9, center=True).count() == 9)
+        table.loc[spiked, "jacket"] += 60
+        spikes |= {(batch, "jacket", hour) for hour in hours[spiked]}
+        lab = offline[batch].assign(VCD=lambda lab: np.exp(lab.day / 3) * random.normal(1, 0.05, len(lab)))
+        after = lab[["day"]] + 0.02
+        after["glucose"] = random.normal(12 - 2 * is_bad, 0.1, len(after))
+        offline[batch] = pd.concat([lab, after]).sort_values("day", ignore_index=True)
+    return inline, offline, titers + random.normal(0, 0.2, len(titers)), spikes
+
+
+def without_spikes(inline, spikes):
+    """The raw tables, once it is checked that cleaning took each spike, little else, and made nothing up."""
+    tables, taken = {}, set()
     for batch in read_inline(inline, ReadOptions()):
-        cleaned = clean(batch)
-        changed = ((cleaned.batch.values != cleaned.raw) & np.isfinite(cleaned.raw)).any(axis=0)
-        yield from ((batch.name, tag) for tag in np.array(batch.tags)[changed])
+        cleaned, table = clean(batch), inline[batch.name].set_index(HOURS)
+        for row, column in np.argwhere((cleaned.batch.values != cleaned.raw) & np.isfinite(cleaned.raw)):
+            hour, tag = table.index[0] + cleaned.batch.time[row] / 3600, batch.tags[column]
+            near = table[tag].loc[hour - 5 : hour + 5].drop(hour)
+            table.loc[hour, tag] = instead = cleaned.batch.values[row, column]
+            assert np.isnan(instead) or near.min() <= instead <= near.max()
+            taken.add((batch.name, tag, hour))
+        tables[batch.name] = table.reset_index()
+    assert spikes <= taken
+    assert len(taken - spikes) < 16
+    return tables
 
 
-def recomputed(evidence, inline, offline):
-    """One batch's value of a feature by its definition in the manual, and the share of the span it has."""
-    name, kind, start, end = (evidence[key] for key in ("variable", "feature", "start", "end"))
-    if kind == "batch length":
-        return inline[HOURS].max() / 24, 1.0
-    if name in offline:
-        rows = offline[offline.day.round().between(start, end)]
-        days, values, share = rows.day, rows[name], len(rows) / (end - start + 1)
-    else:
-        to_the_end = 24 * end + 1e-4 > inline[HOURS].max()
-        inside = (inline[HOURS] >= 24 * start - 1e-4) & ((inline[HOURS] < 24 * end - 1e-4) | to_the_end)
-        rows = (inline if evidence["when"] == "whole batch" else inline[inside]).dropna(subset=name)
-        days, values, share = rows[HOURS] / 24, rows[name], len(rows) / (48 * (end - start))
+def of_samples(kind, days, values):
+    """A feature of a run of samples, by its definition in the manual."""
+    line = np.polyfit(days, values, 1) if len(days) > 1 else None
     definitions = {
         "level": values.mean,
         "value": values.mean,
+        "second value": values.mean,
         "highest value": values.max,
         "lowest value": values.min,
-        "slope": lambda: np.polyfit(days, values, 1)[0],
-        "trend": lambda: np.polyfit(days, values, 1)[0],
-        "variability": lambda: np.std(values - np.polyval(np.polyfit(days, values, 1), days), ddof=2),
+        "slope": lambda: line[0],
+        "trend": lambda: line[0],
+        "variability": lambda: np.std(values - np.polyval(line, days), ddof=2),
         "noise": lambda: np.sqrt(np.mean(np.diff(values, 2)[np.isclose(days.diff(2)[2:], 1 / 24)] ** 2) / 6),
+        "integral": lambda: np.trapezoid(values, days),
+        "growth rate": lambda: np.log(values.iloc[-1] / values.iloc[0]) / (days.iloc[-1] - days.iloc[0]),
     }
-    return (definitions[kind]() if share > 0.5 else None), share
+    return definitions[kind]()
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_each_figure_of_the_findings_can_be_recomputed_from_the_raw_tables(seed):
-    inline, offline, titers = random_campaign(seed)
-    result = explain(inline, offline, titers)
+def check_lab(evidence, value, lab):
+    name, kind, start, end = (evidence[key] for key in ("variable", "feature", "start", "end"))
+    rows = lab[lab.day.round().between(start, end) & (lab.VCD.isna() == (kind == "second value"))]
+    if value is None:
+        assert len(rows) < end - start + 1
+    elif kind == "net specific rate":
+        assert value * np.trapezoid(rows.VCD, rows.day) == pytest.approx(
+            rows[name].iloc[-1] - rows[name].iloc[0]
+        )
+    else:
+        assert value == pytest.approx(of_samples(kind, rows.day, rows[name]), rel=1e-6, abs=1e-6)
+
+
+def jumps(table, tag):
+    """The hour and size of each jump of a tag, from the means of the five hours on either side."""
+    curve = table.set_index(HOURS)[tag].dropna()
+    rows = np.flatnonzero(np.abs(np.diff(curve)) > 9) + 1
+    sizes = [curve.iloc[row : row + 10].mean() - curve.iloc[row - 10 : row].mean() for row in rows]
+    return pd.Series(sizes, (curve.index[rows] + curve.index[rows - 1]) / 2, dtype=float)
+
+
+def check_tag(evidence, value, table):
+    name, kind, start, end = (evidence[key] for key in ("variable", "feature", "start", "end"))
+    hours, feeds = table[HOURS], jumps(table, "volume")
+    # Each shared phase ends at a feed, or at its usual time in a batch that lacks it.
+    cuts = [0, *(next(iter(feeds.loc[due - 9 : due + 9].index), np.nan) for due in (50, 150)), hours.max()]
+    usual = np.where(np.isnan(cuts), [0, 50, 150, 0], cuts)
+    number = int(evidence["when"].split()[-1]) if evidence["when"].startswith(("phase", "transition")) else 0
+    if kind == "batch length":
+        assert value == pytest.approx(hours.max() / 24)
+    elif kind == "transition presence":
+        assert value == np.isfinite(cuts[number])
+    elif kind == "extra transitions":
+        first, last = usual[number - 1 : number + 1]
+        inside = jumps(table, name).loc[first + 1 : last - 1].index
+        # A jump across lost rows has no time of its own, and may be counted with the next feed.
+        assert np.isin(inside + 0.25, table.dropna(subset=name)[HOURS]).sum() <= value <= len(inside)
+    elif kind in ("transition time", "transition size", "phase duration"):
+        expected, error = {
+            "transition time": (cuts[number] / 24, 0.002),
+            "transition size": (feeds.get(cuts[number], np.nan), 0.25),
+            "phase duration": ((cuts[number] - cuts[number - 1]) / 24, 0.004),
+        }[kind]
+        assert (np.nan if value is None else value) == pytest.approx(expected, abs=error, nan_ok=True)
+    else:
+        spans = [(24 * start, 24 * end)] if evidence["when"] != "whole batch" else [(0, hours.max())]
+        if number:
+            # A phase leaves out a few samples beside each transition.
+            ends = usual[number - 1 : number + 1]
+            spans = [(ends[0] + a, ends[1] - b) for a in np.arange(0, 3, 0.5) for b in np.arange(0, 3, 0.5)]
+        figures, shares = [], []
+        for first, last in spans:
+            rows = table[(hours >= first - 1e-4) & ((hours < last - 1e-4) | (last + 1e-4 > hours.max()))]
+            rows = rows.dropna(subset=name)
+            shares.append(len(rows) / (2 * (last - first)))
+            figures += [of_samples(kind, rows[HOURS] / 24, rows[name])] if value is not None else []
+        assert pytest.approx(value, rel=1e-6, abs=1e-6) in figures if value is not None else min(shares) < 1
+
+
+def check_group_figures(evidence, titers, good, lots):
+    """With `lots`, a regression on them and the group gives the difference, and its residuals the rest."""
+    values = pd.Series(evidence["values"], dtype=float).drop(evidence["set_aside"]).dropna()
+    bad, terms = ~values.index.isin(good), pd.get_dummies(lots[values.index]).to_numpy(float)
+    if evidence["slope"]:
+        slope = np.linalg.lstsq(np.column_stack([values, terms]), titers[values.index])[0][0]
+        assert evidence["slope"]["value"] == pytest.approx(slope, rel=1e-4)
+    step, *means = np.linalg.lstsq(np.column_stack([bad, terms]), values)[0]
+    assert evidence["difference"] == pytest.approx(step, abs=1e-4)
+    values -= terms @ means - np.mean(terms @ means)
+    for side, own in {"good": values[~bad], "bad": values[bad]}.items():
+        figures = {
+            "count": len(own),
+            "mean": own.mean(),
+            "sd": own.std(),
+            "lowest": own.min(),
+            "highest": own.max(),
+        }
+        assert evidence[side] == pytest.approx(figures, abs=1e-3, rel=1e-6)
+
+
+def checked_kinds(seed):
+    fault = list(FEEDS)[seed % 4]
+    inline, offline, titers, spikes = fed_campaign(seed, fault)
+    within, threshold = ["lot"] * (seed >= 4), 3 if seed % 3 else None
+    lots = pd.Series([f"M{row % 2 * len(within)}" for row in range(len(titers))], titers.index)
+    outcomes = pd.DataFrame({"titer": titers, "lot": lots}).reset_index(names="batch")
+    result = titerwatch.explain(
+        inline, offline, outcomes, outcome="titer", threshold=threshold, within=within
+    )
     assert result.reliable
-    despiked = set(with_spikes(inline))
-    assert len(despiked) < 8
+    tables = without_spikes(inline, spikes)
     for evidence in every_evidence(result):
         assert (
             0
@@ -103,25 +217,18 @@ def test_each_figure_of_the_findings_can_be_recomputed_from_the_raw_tables(seed)
             <= evidence["end"]
             <= max(t[HOURS].max() for t in inline.values()) / 24 + 1e-6
         )
-        if "transition" in evidence["feature"]:  # tested against the simulator's own record of its feeds
-            continue
         for batch, value in evidence["values"].items():
-            raw, share = recomputed(evidence, inline[batch], offline[batch])
-            assert value is not None or share < 1
-            if value is not None and (batch, evidence["variable"]) not in despiked:
-                assert value == pytest.approx(raw, rel=1e-6, abs=1e-6), (evidence["text"], batch)
-        values = pd.Series(evidence["values"], dtype=float).drop(evidence["set_aside"]).dropna()
-        sides = {"good": values[titers > 3], "bad": values[titers < 3]}
-        for side, own in sides.items():
-            figures = {
-                "count": len(own),
-                "mean": own.mean(),
-                "sd": own.std(),
-                "lowest": own.min(),
-                "highest": own.max(),
-            }
-            assert evidence[side] == pytest.approx(figures, abs=1e-4)
-        assert evidence["difference"] == pytest.approx(sides["bad"].mean() - sides["good"].mean(), abs=1e-4)
+            if evidence["variable"] in offline[batch]:
+                check_lab(evidence, value, offline[batch])
+            else:
+                check_tag(evidence, value, tables[batch])
+        check_group_figures(evidence, titers, result["groups"][0]["batches"], lots)
+    return {each["feature"] for each in every_evidence(result)}
+
+
+def test_each_figure_of_the_findings_can_be_recomputed_from_the_raw_tables():
+    kinds = set().union(*map(checked_kinds, range(8)))
+    assert kinds >= {*FEEDS, "level", "slope", "variability", "noise", "value", "second value", "trend"}
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -151,113 +258,3 @@ def test_each_figure_of_the_origins_can_be_recomputed_from_the_raw_tables(seed):
             ]
             usual = pd.DataFrame(at_own_times).mean().mean()
             assert told["usual"] == pytest.approx(usual, abs=0.1 * abs(told["value"] - usual))
-
-
-def test_the_whole_of_a_longer_batch_counts():
-    folder = CAMPAIGNS / "longer-batches"
-    result = explain(folder / "inline.csv", None, folder / "outcomes.csv")
-    reliable = {each["variable"]: each for each in result["findings"] if each["reliable"]}
-    assert set(reliable) == {"Time [h]", "temperature [°C]"}
-    assert (
-        "It ran on to 335.5 h"
-        in explain(folder / "inline.csv", None, folder / "outcomes.csv", focus="B2").summary[1]
-    )
-    assert "reached it at about day 13." in result.summary[1]
-    heat = result["findings"][0]
-    assert (heat["feature"], heat["when"]) == ("highest value", "whole batch")
-    assert (heat["bad"]["mean"], heat["good"]["mean"]) == pytest.approx((40.86, 36.89), abs=0.01)
-
-
-def test_batches_that_end_inside_a_window_do_not_make_a_rising_tag_differ():
-    random, inline = np.random.default_rng(0), {}
-    for number in range(16):
-        hours = np.arange(0, 233 if number % 2 else 240, 0.5)
-        inline[f"B{number}"] = pd.DataFrame({HOURS: hours, "mass": hours + random.normal(0, 0.5, len(hours))})
-    result = explain(inline, None, titers_of(inline, list(inline)[1::2]))
-    told = {each["feature"] for each in every_evidence(result) if each["reliable"]}
-    assert told <= {"batch length", "highest value"}
-
-
-def test_tags_that_are_named_after_their_reactor_are_compared():
-    folder = CAMPAIGNS / "tags-by-reactor"
-    finding = explain(folder / "inline", None, folder / "outcomes.csv")["findings"][0]
-    assert (finding["variable"], finding["reliable"]) == ("pH", True)
-    assert abs(finding["difference"]) == pytest.approx(0.3, abs=0.02)
-
-
-def test_tags_that_could_not_be_matched_are_named_on_the_first_screen_until_an_alias_joins_them():
-    random, inline = np.random.default_rng(0), {}
-    for number in range(12):
-        name, ph = ("acidity", "pH")[number // 6], 7 - 0.3 * (number % 2) + random.normal(0, 0.01, 100)
-        inline[f"B{number}"] = pd.DataFrame(
-            {HOURS: range(100), name: ph, "Temp": random.normal(37, 0.1, 100)}
-        )
-    titers = titers_of(inline, list(inline)[1::2])
-    result = explain(inline, None, titers)
-    assert result.summary[-1] == "Columns left out: acidity, pH (50% of samples are missing)."
-    assert "--alias" in result.warnings[-1]
-    assert explain(inline, None, titers, alias={"acidity": "pH"})["findings"][0]["variable"] == "pH"
-
-
-def test_a_late_difference_is_not_averaged_over_the_whole_batch():
-    folder = CAMPAIGNS / "late-lactate"
-    finding = explain(None, folder / "offline.csv", folder / "outcomes.csv")["findings"][0]
-    assert (finding["variable"], finding["when"]) == ("lactate", "days 4 to 7")
-    assert finding["difference"] == pytest.approx(1.2, abs=0.02)
-
-
-@pytest.mark.parametrize(
-    "hours",
-    [
-        ([0, 17, 41, 65, 89, 113], [0, 11, 35, 59, 83, 107]),
-        ([0, 16, 36, 60, 84, 108], [0, 8, 44, 68, 92, 116]),
-        ([0, 22, 46, 70, 94, 118], [0, 26, 50, 74, 98, 122]),
-    ],
-)
-@pytest.mark.parametrize("extra", [0, 30])
-def test_the_hour_of_sampling_makes_no_difference_and_hides_no_large_one(hours, extra):
-    random, offline = np.random.default_rng(0), {}
-    for number in range(16):
-        days = np.array(hours[number % 2]) / 24
-        curves = {"VCD": 20 / (1 + np.exp(4 - 2 * days)), "lactate": 4 * days * np.exp(-days / 2)}
-        noisy = {name: values + random.normal(0, 0.01, len(days)) for name, values in curves.items()}
-        ammonia = 1 + days / 5 + extra * (number % 2) + random.normal(0, 0.01, len(days))
-        offline[f"B{number}"] = pd.DataFrame({"day": days, **noisy, "osmolality": ammonia})
-    result = explain(None, offline, titers_of(offline, list(offline)[1::2]))
-    assert [each["variable"] for each in result["findings"] if each["reliable"]] == ["osmolality"][:extra]
-
-
-def numbered(change):
-    random, inline = np.random.default_rng(0), {}
-    for number in range(12):
-        values = change(np.arange(1, 201), number % 2, random)
-        inline[f"B{number}"] = pd.DataFrame({"Sample": np.arange(1, 201), "x": values})
-    return explain(inline, None, titers_of(inline, list(inline)[1::2]))
-
-
-def test_a_difference_under_the_tags_last_digit_is_none():
-    def flow(sample, is_bad, random):
-        flicker = 0.01 * is_bad * (sample % 20 == 5)
-        return np.where(sample < 100, flicker, np.round(5 + random.normal(0, 0.02, 200), 2))
-
-    assert not numbered(flow).reliable
-
-
-def test_no_span_outlasts_the_data():
-    def start_up(sample, is_bad, random):
-        return 345 + 16.0 * (sample > 4) + is_bad * (sample > 150) * (3 + random.uniform())
-
-    result = numbered(start_up)
-    assert (result["findings"][0]["start"], result["findings"][0]["end"]) == (151, 200)
-    assert max(each["end"] for each in (*every_evidence(result), *result.phases)) == 200
-
-
-def test_groups_too_small_to_test_are_given_no_p_value():
-    random = np.random.default_rng(0)
-    offline = {
-        f"B{number}": pd.DataFrame({"day": [1, 2, 3], "glucose": random.normal(9 * (number < 2), 1, 3)})
-        for number in range(53)
-    }
-    result = explain(None, offline, titers_of(offline, ["B0", "B1"]))
-    assert any("too few batches" in line for line in result.summary)
-    assert not any("p =" in line or "p <" in line for line in result.summary)

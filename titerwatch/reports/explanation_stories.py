@@ -52,7 +52,7 @@ class Narrator:
         forms = {"hour": f"{position:.1f} h", "minute": f"{position:.1f} min", "day": f"day {position:.2f}"}
         text = forms.get(self.axis.noun, f"{self.axis.noun} {position:.6g}")
         label, profile = self._clock.label(time), self.story.case.profile
-        date = datetime.fromisoformat(label).isoformat(" ", "minutes") if isinstance(label, str) else ""
+        date = f"{datetime.fromisoformat(label):%Y-%m-%d %H:%M}" if isinstance(label, str) else ""
         step = time_in_step(profile.steps if profile else (), time, self._clock.in_seconds)
         return f"{text} ({', '.join(filter(None, (date, step)))})" if dated and (date or step) else text
 

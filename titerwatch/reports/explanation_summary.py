@@ -1,5 +1,6 @@
 """The report's first screen: its answer, and what a reader must know before trusting that."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -7,6 +8,7 @@ from statistics import median
 import numpy as np
 
 from titerwatch.analysis.baseline.constants import FEWEST_TO_JUDGE
+from titerwatch.analysis.baseline.schedule import review
 from titerwatch.analysis.listing import listed, reasons_listed
 from titerwatch.analysis.monitor.excursions import Excursion
 from titerwatch.analysis.rootcause.evidence.findings import PLAIN, Finding
@@ -50,7 +52,7 @@ def first_screen(explanation: Explanation) -> FirstScreen:
         batch = _focus(explanation.focus, explanation)
     elif len(explanation.stories) == 1:
         narrator = Narrator(explanation.stories[0], explanation)
-        batch = narrator.sentences() + narrator.outcome()
+        batch = narrator.sentences() + _missing_steps(narrator) + narrator.outcome()
     left_out = [
         f"{noun} left out: {reasons_listed(exclusions)}."
         for noun, exclusions in (
@@ -76,7 +78,7 @@ def first_screen(explanation: Explanation) -> FirstScreen:
 
 def _focus(focus: Focus, explanation: Explanation) -> list[str]:
     narrator, outcome = Narrator(focus.story, explanation), explanation.outcome
-    lines = narrator.sentences()
+    lines = narrator.sentences() + _missing_steps(narrator)
     if focus.resembles:
         lead = next(each.lead.feature for each in explanation.findings if each.reliable)
         alike = f"resembles the {focus.resembles.phrase} in what tells the groups apart"
@@ -97,6 +99,26 @@ def _focus(focus: Focus, explanation: Explanation) -> list[str]:
     return lines + (
         narrator.outcome() or [f"Its {outcome} is not in yet, and the history does not support a forecast."]
     )
+
+
+def _missing_steps(narrator: Narrator) -> list[str]:
+    """The usual steps that a batch lacked, and then those that it had. An excursion must confirm the lack."""
+    story, profile = narrator.story, narrator.story.case.profile
+    if profile is None:
+        return []
+    off_course = {each.variable for each in story.excursions}
+    missing, came = defaultdict(list), defaultdict(list)
+    for verdict in review(profile.division.transitions, story.baseline.expected, profile.duration):
+        found, due = verdict.transition, verdict.expected
+        if due and verdict.kind == "missed" and off_course & set(due.tags[:1]):
+            missing[due.tags[0]].append(narrator.moment(due.time))
+        elif due and found and found.kind == "step":
+            came[found.tags[0]].append(narrator.moment(found.start))
+    return [
+        f"The usual step in {tag} {verb} at {listed(times)}."
+        for verb, steps in (("was missing", missing), ("came", came if missing else {}))
+        for tag, times in steps.items()
+    ]
 
 
 def _ways(explanation: Explanation) -> tuple[str, bool]:
@@ -136,8 +158,8 @@ def _is_news(origin: Excursion, first: Finding | None) -> bool:
 def _covers(finding: Finding, way: Sequence[Story]) -> bool:
     """Whether the finding tells of these batches' origins, which it cannot if each came at its own time."""
     feature = finding.lead.feature
-    start, end = feature.span.seconds
-    during = all(each.excursions[0].start <= end and start <= each.until(each.excursions[0]) for each in way)
+    middle = sum(feature.span.seconds) / 2
+    during = all(each.excursions[0].start <= middle <= each.until(each.excursions[0]) for each in way)
     return during and feature.kind in PLAIN and feature.span.series != "batch"
 
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from rigs.campaigns import PLAIN_TIME, cases_of, lab_cases, plain_cases, simulated, with_column
@@ -192,6 +193,33 @@ def test_a_brief_fault_is_told_at_its_own_times_and_size_before_all_that_it_set_
     first, second = report(plain_cases(change=fault, high=14, low=6))["findings"][:2]
     assert (first["variable"], first["when"], second["variable"]) == ("b", "hour 54 to 60", "a")
     assert first["difference"] == pytest.approx(-8, abs=0.4)
+
+
+def test_a_fault_that_came_at_other_times_in_each_batch_leads_the_symptom_that_they_share():
+    starts = iter([3.75, 4.25, 4.75, 5.25, 5.5, 6.25])
+
+    def fault(days, values):
+        start = next(starts)
+        values[(days >= start) & (days < start + 1), 1] -= 15
+        values[days >= start + 0.2, 0] += 6
+
+    result = report(plain_cases(change=fault, high=14, low=6))
+    assert [each["variable"] for each in result["findings"][:2]] == ["b", "a"]
+    assert "the first thing to go off course was b" in result["headline"]
+
+
+def test_a_difference_after_the_feed_is_found_where_each_day_has_a_sample_before_it_too():
+    random = np.random.default_rng(0)
+
+    def twice(case):
+        fed = case.offline.assign(glucose=random.normal(30 - 4 * (case.outcome < 3), 1, 10))
+        both = pd.concat([case.offline, fed.set_axis(fed.index + 0.03)]).sort_index()
+        return replace(case, offline=both.set_axis(both.index + random.uniform(-0.1, 0.1)))
+
+    cases = [twice(case) for case in lab_cases()]
+    (finding,) = (each for each in report(cases)["findings"] if each["reliable"])
+    assert (finding["variable"], finding["feature"]) == ("glucose", "second value")
+    assert finding["difference"] == pytest.approx(-4, abs=0.4)
 
 
 def test_of_two_that_part_together_the_one_that_is_set_comes_first():

@@ -59,7 +59,7 @@ def test_a_dated_batchs_origin_has_its_date():
         "origins"
     ]
     assert (origin["start"], origin["end"]) == ("2026-03-03T08:00:00+00:00", "2026-03-03T20:00:00+00:00")
-    assert "day 2.00 (2026-03-03 08:00+00:00)" in origin["text"]
+    assert "day 2.00 (2026-03-03 08:00)" in origin["text"]
 
 
 def test_batches_that_failed_in_different_ways_are_said_to():

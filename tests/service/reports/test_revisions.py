@@ -1,9 +1,12 @@
 import json
+import re
 import threading
 from datetime import timedelta
 
+import pandas as pd
 import pytest
 
+from rigs.campaigns import graded_cases
 from rigs.command import titerwatch
 from rigs.jobs import Unruly
 from rigs.plants import START, T0
@@ -160,6 +163,41 @@ def test_one_label_among_the_titers_leaves_the_threshold_in_use(plant):
     assert [group["rule"] for group in second["groups"]] == [group["rule"] for group in first["groups"]]
     assert "No threshold was given" not in json.dumps(second)
     assert "B002" in [each["batch"] for each in second["excluded"]]
+
+
+def test_the_report_of_a_batch_that_was_never_fed_has_its_temperature_step_and_no_feed(bench):
+    made = bench("")
+    for number in range(6):
+        recipe = Recipe() if number < 5 else Recipe(feed_days=())
+        run = simulate(number, name=f"B{number}", recipe=recipe, interval=60.0)
+        made.whole_batch(run.batch, T0 + number * 14 * DAY_NS)
+    write_batch_report(made.site, "B5", ME)
+    report = content(made, "B5")
+    told = [line for line in report["summary"] if line.startswith("The usual step")]
+    assert [line.partition(" at ")[0] for line in told] == [
+        "The usual step in volume was missing",
+        "The usual step in temperature came",
+    ]
+    days = [[round(float(day)) for day in re.findall(r"day ([\d.]+\d)", line)] for line in told]
+    assert days == [[2, 4, 6, 8], [2]]
+    assert re.match(r"Batch B5: \w+ day 2.\d+ \([\d-]+ \d\d:\d\d\)", report["headline"])
+
+
+def test_without_a_threshold_a_plants_report_tests_the_number_within_its_factors(bench, tmp_path):
+    made = bench('[outcome]\nwithin = ["medium lot", "filter"]')
+    cases = graded_cases(count=30, cause=2, strain=3)
+    rows = [(case.name, case.outcome, case.context["strain"]) for case in cases]
+    pd.DataFrame(rows, columns=["batch", "titer", "medium lot"]).to_csv(tmp_path / "titers.csv", index=False)
+    lab = pd.concat(case.offline.reset_index(names="day").assign(batch=case.name) for case in cases)
+    lab.to_csv(tmp_path / "lab.csv", index=False)
+    import_history(
+        made.site, ImportRequest(offline=tmp_path / "lab.csv", outcomes=tmp_path / "titers.csv"), ME
+    )
+    write_batch_report(made.site, "L30", ME)
+    report = content(made, "L30")
+    assert (report["tested"], report["allowed_for"]) == ("number", ["medium lot"])
+    assert [each["variable"] for each in report["findings"] if each["reliable"]] == ["glucose"]
+    assert "No batch has a lot called 'filter'" in report["notes"][0]
 
 
 def test_a_new_product_borrows_from_an_older_one(bench, tmp_path):

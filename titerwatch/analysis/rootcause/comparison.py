@@ -9,9 +9,9 @@ from scipy.special import stdtrit
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.rootcause.cluster_map import ClusterMap, map_clusters
 from titerwatch.analysis.rootcause.evidence.findings import Finding, Search
+from titerwatch.analysis.rootcause.evidence.order import SharedOrigin
 from titerwatch.analysis.rootcause.evidence.permutation import LEVEL, smallest_p
 from titerwatch.analysis.rootcause.evidence.target import FEWEST_BATCHES, Target, allowing_for
-from titerwatch.analysis.rootcause.features.feature import Feature
 from titerwatch.analysis.rootcause.features.table import Description
 from titerwatch.analysis.rootcause.grouping import Group, Split
 from titerwatch.analysis.rootcause.groups.confounding import confounders
@@ -69,7 +69,7 @@ def compare(
     split: Split,
     within: Sequence[str],
     declared: DeclaredTags,
-    origin: Feature | None,
+    origin: SharedOrigin | None,
 ) -> tuple[Comparison, ...]:
     """The pairs share one error rate. A reliable comparison comes before one that is not.
 

@@ -11,6 +11,7 @@ from titerwatch.analysis.case import Case, Exclusion
 from titerwatch.analysis.listing import reasons_listed
 from titerwatch.analysis.monitor.forecast import fit_forecast
 from titerwatch.analysis.rootcause.comparison import compare
+from titerwatch.analysis.rootcause.evidence.order import SharedOrigin
 from titerwatch.analysis.rootcause.evidence.target import allowing_for
 from titerwatch.analysis.rootcause.explanation import Explanation, Focus
 from titerwatch.analysis.rootcause.features.functional import BasisTable
@@ -97,7 +98,8 @@ def explain(
             told |= stories_of(wanted, reference, declared, ignore, expected)
         stories = [told[case.name] for case in used if case.name in bad]
         ways = by_origin(stories, declared.twin_pairs(list(inputs.tags), inputs.tags))
-        origin = shared_origin(ways, len(stories), described) if len(ranked) == 2 else None
+        shared = shared_origin(ways, len(stories), described) if len(ranked) == 2 else None
+        origin = SharedOrigin(shared, min(each.excursions[0].start for each in ways[0])) if shared else None
         comparisons = compare(used, described, groups, grouping.within, declared, origin)
         main, about = next(iter(comparisons), None), None
         if focus is not None:

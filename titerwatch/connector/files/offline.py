@@ -103,7 +103,7 @@ def _recording(found: Found[LabLayout], results: list[LabRow]) -> Recording | No
         return None
     whole_days = bool(clock.origin) and all(each.sampled.time() == time() for each in results if each.sampled)
     named = [*layout.skipped, *filter(None, [layout.reactor])]
-    labels = labels_of(rows_of(found, results), named, found.table.options.factors)
+    labels = labels_of(found.table, rows_of(found, results), named)
     order = {name: at for at, name in enumerate(table.names)}
     traces = aliased(sorted(traces, key=lambda trace: order.get(trace.tag, 0)), table.where, table.options)
     return Recording("", table.where, clock, tuple(traces), True, whole_days, labels=labels)

@@ -55,8 +55,7 @@ def as_recording(
     long = bool(layout.tags or layout.clocks)
     found = Recording("", table.where, clock, tuple(traces), long, times.whole_days)
     steps = _steps(table, layout, rows, time)
-    named = labels_of(rows, layout.texts, table.options.factors)
-    return replace(found, skipped=layout.skipped, labels=named, steps=steps)
+    return replace(found, skipped=layout.skipped, labels=labels_of(table, rows, layout.texts), steps=steps)
 
 
 def _steps(table: Table, layout: ColumnLayout, rows: pa.Table, time: Floats) -> tuple[RecipeStep, ...]:
@@ -167,10 +166,12 @@ def _on_own_clocks(
     return first, traces
 
 
-def labels_of(rows: pa.Table, columns: Sequence[str], factors: Sequence[str]) -> dict[str, str]:
+def labels_of(table: Table, rows: pa.Table, columns: Sequence[str]) -> dict[str, str]:
     """The product, reactor, lots and the like that these columns name throughout one batch's rows."""
     top = rows.slice(0, SAMPLE_ROWS)
     named = [name for name in columns if names.is_a(names.PRODUCT, name) or is_context(top, name)]
-    named += names.matching(factors, rows.column_names)
+    for factor in names.matching(table.options.factors, rows.column_names):
+        named.append(factor)
+        table.options.read(table.where, factor)
     texts = {name: {names.batch_name(text) for text in labels(top, name) if text} for name in named}
     return {name: own.pop() for name, own in texts.items() if len(own) == 1}

@@ -11,7 +11,7 @@ from titerwatch.analysis.rootcause.evidence import permutation
 from titerwatch.analysis.rootcause.evidence.artefacts import without_artefacts
 from titerwatch.analysis.rootcause.evidence.difference import Difference, Slope, difference, slope
 from titerwatch.analysis.rootcause.evidence.extent import real_extent
-from titerwatch.analysis.rootcause.evidence.order import Entrant, earliest_first, onset
+from titerwatch.analysis.rootcause.evidence.order import Entrant, SharedOrigin, earliest_first, onset
 from titerwatch.analysis.rootcause.evidence.target import FEWEST_BATCHES, Target
 from titerwatch.analysis.rootcause.features.feature import EXTREMES, SPREADS, Feature, FeatureSet
 from titerwatch.analysis.rootcause.features.span import Span
@@ -100,18 +100,18 @@ class Search:
         for column in np.argsort(-self._scores, kind="stable")[: np.count_nonzero(self._scores)].tolist():
             self._columns[self._features[column].variable].append(column)
 
-    def findings(self, origin: Feature | None) -> tuple[Finding, ...]:
-        """`origin` is where most of the bad batches, each judged by itself, first left the good ones."""
+    def findings(self, origin: SharedOrigin | None) -> tuple[Finding, ...]:
         leads, shown_by, entrants = {}, {}, []
         for variable, columns in self._columns.items():
-            is_origin = origin is not None and origin.variable == variable
+            is_origin = origin is not None and origin.feature.variable == variable
             lead, first = self._lead(columns)
             shown_by[variable] = first.seconds[1]
             began = onset(lead.feature, first, self._length)
             if origin and is_origin:
-                if not (lead.reliable and lead.feature.kind in PLAIN and began[0] <= origin.span.seconds[1]):
-                    lead = self._at_origin(origin, lead)
-                began = min(began, (origin.span.seconds[0],) * 2)
+                in_time = began[0] <= origin.feature.span.seconds[1]
+                if not (lead.reliable and lead.feature.kind in PLAIN and in_time):
+                    lead = self._at_origin(origin.feature, lead)
+                began = min(began, (origin.earliest, origin.earliest))
             leads[variable], score, p_value = lead, self._scores[columns[0]], self._p_values[columns[0]]
             entrants.append(Entrant(variable, began, score, p_value, self._role(variable), is_origin))
         families: list[list[Evidence]] = []

@@ -16,6 +16,17 @@ DRIVING = {"set point": 1.5, "manipulated": 1.25}
 
 
 @dataclass(frozen=True)
+class SharedOrigin:
+    """Where most bad batches, each judged by itself, first left the good ones.
+
+    `feature` has a typical batch's times. The group's symptoms can show from the `earliest` batch's on.
+    """
+
+    feature: Feature
+    earliest: float
+
+
+@dataclass(frozen=True)
 class Entrant:
     """A variable to be ranked. `began` is the earliest and the latest time at which its difference did."""
 
