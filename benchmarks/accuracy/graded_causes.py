@@ -72,7 +72,7 @@ def penicillin(folder, random, draws):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--penicillin", type=Path)
-    parser.add_argument("--campaigns", type=int, default=200)
+    parser.add_argument("--campaigns", type=int, default=100, help="with a cause; twice as many without")
     parser.add_argument("--seed", type=int, default=810_000)
     arguments = parser.parse_args()
     if arguments.penicillin:
@@ -81,7 +81,8 @@ def main():
             penicillin(arguments.penicillin, np.random.default_rng(arguments.seed), arguments.campaigns),
         )
     for title, (effects, within) in CAMPAIGNS.items():
-        show(title, synthetic(range(arguments.seed, arguments.seed + arguments.campaigns), effects, within))
+        count = arguments.campaigns * (1 if "cause" in effects else 2)
+        show(title, synthetic(range(arguments.seed, arguments.seed + count), effects, within))
 
 
 if __name__ == "__main__":

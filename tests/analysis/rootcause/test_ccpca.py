@@ -39,6 +39,17 @@ def test_both_components_agree_with_the_ccpca_package(alpha):
     )
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_many_batches_mixed_into_fewer_give_nearly_the_same_first_component(seed):
+    random, background = np.random.default_rng(seed), np.arange(400) >= 100
+    values = random.normal(size=(400, 300)) + 2 * np.outer(background, np.arange(300) < 10)
+    centre, weight = weighting(values, background)
+    values = (values - centre) * weight
+    ours = ccpca(values, background)
+    exact = np.linalg.eigh(np.cov(values.T) - ours.alpha * np.cov(values[background].T))[1][:, -1]
+    assert abs(ours.components[:, 0] @ exact) > 0.995
+
+
 def test_the_chosen_alpha_best_recovers_the_difference_of_the_means():
     values = matrix(2, 40)
     apart = values[BACKGROUND].mean(axis=0) - values[~BACKGROUND].mean(axis=0)

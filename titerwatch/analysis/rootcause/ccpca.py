@@ -1,7 +1,8 @@
 """Contrasting clusters in PCA: v* = argmax vᵀ(C_E − α C_R)v (Equation 6 of the paper).
 
 E is all batches and R is the background cluster. Both covariances lie in the span of the batches, so each
-alpha is a batches × batches problem, however many features there are.
+alpha is a batches × batches problem, however many features there are. Very many batches are first mixed at
+random into fewer, which keeps the leading directions, so that the time grows no faster than their number.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.rootcause.evidence.target import Flags
 
 ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0)
+MOST_MIXES = 100
 # No feature's within-group variance counts as less than this share of its whole variance.
 LEAST_VARIANCE = 0.005
 
@@ -31,20 +33,25 @@ def ccpca(values: Floats, background: Flags, alphas: Sequence[float] = ALPHAS) -
     Recovery is the cosine between that component and the line through the two clusters' means.
     """
     centred = values - values.mean(axis=0)
-    variances, left = np.linalg.eigh(centred @ centred.T)
+    mixes, mixed = np.eye(min(len(values), MOST_MIXES)), centred
+    if len(values) > MOST_MIXES:
+        mixes = np.vstack([background, np.random.default_rng(0).normal(size=(MOST_MIXES - 1, len(values)))])
+        mixed = mixes @ centred
+    products = centred @ mixed.T
+    variances, left = np.linalg.eigh(mixes @ products)
     kept = variances > 1e-10 * variances[-1]
     if not kept.any():
         return Contrast(alphas[0], np.zeros((values.shape[1], 2)))
-    lengths, left = np.sqrt(variances[kept]), left[:, kept]
-    batches = left * lengths
+    axes = left[:, kept] / np.sqrt(variances[kept])
+    batches = products @ axes
     apart = batches[background].mean(axis=0) - batches[~background].mean(axis=0)
     scatter = batches[background] - batches[background].mean(axis=0)
-    entire = np.diag(lengths**2) / (len(values) - 1)
+    entire = batches.T @ batches / (len(values) - 1)
     behind = scatter.T @ scatter / max(len(scatter) - 1, 1)
     vectors = np.linalg.eigh(entire - np.asarray(alphas)[:, None, None] * behind)[1][:, :, :-3:-1]
     recovery = vectors[:, :, 0] @ apart
     best = int(np.abs(recovery).round(9).argmax())
-    components = centred.T @ (left @ (vectors[best] / lengths[:, None])) * (-1 if recovery[best] < 0 else 1)
+    components = mixed.T @ (axes @ vectors[best]) * (-1 if recovery[best] < 0 else 1)
     return Contrast(float(alphas[best]), np.pad(components, ((0, 0), (0, 2 - components.shape[1]))))
 
 

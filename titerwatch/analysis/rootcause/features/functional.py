@@ -56,16 +56,17 @@ def fit_phases(timeline: Timeline, tags: tuple[str, ...], given: BasisTable) -> 
             raise InputError(
                 f"The table of bases names phase {phase}, but these batches share {len(timeline.phases)}."
             )
-    return tuple(fit for index in timeline.phases if tags for fit in _fit_phase(timeline, index, tags, given))
+    phases = timeline.phases.values() if tags else ()
+    return tuple(fit for span in phases for fit in _fit_phase(timeline, span, tags, given))
 
 
 def _fit_phase(
-    timeline: Timeline, index: int, tags: tuple[str, ...], given: BasisTable
+    timeline: Timeline, span: Span, tags: tuple[str, ...], given: BasisTable
 ) -> Iterator[BasisFit]:
     pieces = {
         row: piece
         for row, profile in enumerate(timeline.profiles)
-        if profile is not None and len(piece := _cut(profile, timeline.bounds[row, index], tags)) > 2
+        if profile is not None and len(piece := _cut(profile, timeline.own[span][row], tags)) > 2
     }
     if not pieces:
         return
@@ -73,7 +74,7 @@ def _fit_phase(
     points = int(np.median([len(piece) for piece in pieces.values()]))
     curves = np.array([_stretch(piece, points) for piece in pieces.values()])
     roughness = np.array([np.square(np.diff(piece, 2, axis=0)).mean(axis=0) for piece in pieces.values()])
-    scores = reference_scores(np.diff(timeline.bounds[rows, index]).ravel(), roughness)
+    scores = reference_scores(np.diff(timeline.own[span][rows]).ravel(), roughness)
     # A tag that the reference batch lacks is judged on the next best batch that has it.
     references = np.where(np.isfinite(roughness), scores[:, None], -1.0).argmax(axis=0)
     templates = curves[references, :, np.arange(len(tags))]
@@ -83,15 +84,13 @@ def _fit_phase(
         profile = timeline.profiles[reference]
         if profile is None or np.isnan(templates[column, 0]):
             continue
-        basis = given.get((tag, index + 1), chosen[column])
+        basis = given.get((tag, span.number), chosen[column])
         if basis.count > points:
-            raise InputError(f"Phase {index + 1} has {points} points, too few for {basis} of {tag!r}.")
+            raise InputError(f"Phase {span.number} has {points} points, too few for {basis} of {tag!r}.")
         coefficients = np.full((len(timeline.profiles), basis.count), np.nan)
         coefficients[rows] = basis.fit(curves[:, :, column].T).T
-        start, end = timeline.bounds[reference, index]
-        time = timeline.axis(np.linspace(start, end, points))
-        is_given = (tag, index + 1) in given
-        span = timeline.phases[index]
+        start, end = timeline.own[span][reference]
+        time, is_given = timeline.axis(np.linspace(start, end, points)), (tag, span.number) in given
         yield BasisFit(tag, span, basis, is_given, profile.name, time, templates[column], coefficients)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -28,10 +28,10 @@ PART_OF_STEP = 0.1
 
 @dataclass(frozen=True)
 class Timeline:
-    """`bounds[i, p]` is the start and end of shared phase `p` in batch `i`, or NaN where it lacks one.
+    """`own` has each batch's start and end of each shared phase and recipe step, or NaN where it lacks one.
 
     `edges`, on the axis, bound windows of equal length, which need no detection and can isolate part of a
-    phase. `column` names the time column. `steps` has the bounds of the recipe steps and their parts.
+    phase. `column` names the time column.
     """
 
     profiles: tuple[BatchProfile | None, ...]
@@ -40,9 +40,16 @@ class Timeline:
     length: float
     edges: Floats
     expected: tuple[Expected, ...]
-    bounds: Floats
-    phases: dict[int, Span]
-    steps: dict[Span, Floats] = field(default_factory=dict)
+    own: dict[Span, Floats]
+
+    @property
+    def phases(self) -> dict[int, Span]:
+        return {span.number - 1: span for span in self.own if span.series == "phase"}
+
+    @property
+    def steps(self) -> list[Span]:
+        """The recipe steps, and after them their parts."""
+        return [span for span in self.own if span.series == "step"]
 
     def windows(self, run: int, edges: Floats | None = None) -> list[Span]:
         """Each run of so many windows."""
@@ -68,17 +75,15 @@ class Timeline:
         for row, profile in enumerate(self.profiles if self.axis.steps else ()):
             bounds[row] = Alignment(profile.steps if profile else (), self.axis.steps).own_in_steps(usual)
         for column, span in enumerate(spans):
-            if span.series == "step":
-                bounds[:, column] = self.steps[span]
-            elif span.series == "phase":
-                bounds[:, column] = self.bounds[:, span.number - 1]
+            if span.number:
+                bounds[:, column] = self.own[span]
             elif span.series == "batch":
                 bounds[:, column] = [(0.0, profile.duration if profile else 0.0) for profile in self.profiles]
         return bounds
 
     @property
     def whole_steps(self) -> list[Span]:
-        return list(self.steps)[: len(self.axis.steps)]
+        return self.steps[: len(self.axis.steps)]
 
     def transition(self, index: int) -> Span:
         time = float(self.axis(self.expected[index].time))
@@ -142,12 +147,13 @@ def lay_out(profiles: Sequence[BatchProfile | None], stated: Sequence[Expected])
                     phase.start + block * (index > 0),
                     phase.end - block * (index < len(expected)),
                 )
-    phases = {}
-    for index in np.flatnonzero(np.isfinite(bounds[:, :, 0]).any(axis=0)).tolist():
-        start, end = _typical(profiles, bounds[:, index], axis)
-        phases[index] = Span("phase", float(start), float(end), axis, index + 1)
-    steps = _steps(profiles, axis, [bounds[:, index] for index in phases])
-    return Timeline(tuple(profiles), clock.column, axis, length, edges, expected, bounds, phases, steps)
+    phases = {
+        Span("phase", *_typical(profiles, own, axis), axis, number): own
+        for number, own in enumerate(bounds.swapaxes(0, 1), 1)
+        if np.isfinite(own).any()
+    }
+    steps = _steps(profiles, axis, list(phases.values()))
+    return Timeline(tuple(profiles), clock.column, axis, length, edges, expected, phases | steps)
 
 
 def _retimed(profile: BatchProfile, axis: Axis) -> BatchProfile:
@@ -155,9 +161,9 @@ def _retimed(profile: BatchProfile, axis: Axis) -> BatchProfile:
     return replace(profile, division=replace(profile.division, transitions=transitions))
 
 
-def _typical(profiles: Sequence[BatchProfile | None], bounds: Floats, axis: Axis) -> list[float]:
+def _typical(profiles: Sequence[BatchProfile | None], bounds: Floats, axis: Axis) -> tuple[float, float]:
     placed = [axis.of_batch(profile, own) for profile, own in zip(profiles, bounds, strict=True)]
-    return np.nanmedian(placed, axis=0).tolist()
+    return tuple(np.nanmedian(placed, axis=0).tolist())
 
 
 def _steps(

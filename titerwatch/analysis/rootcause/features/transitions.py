@@ -76,7 +76,7 @@ def transition_features(timeline: Timeline, units: Mapping[str, str]) -> Iterato
     for span in timeline.whole_steps:
         yield (
             Feature(timeline.column, STEP_DURATION, span, time_unit),
-            np.diff(timeline.steps[span])[:, 0] / axis.scale,
+            np.diff(timeline.own[span])[:, 0] / axis.scale,
         )
     yield Feature(timeline.column, LENGTH, timeline.whole, time_unit), lengths / axis.scale
 

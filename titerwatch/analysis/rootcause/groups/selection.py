@@ -9,6 +9,7 @@ from numbers import Real
 from statistics import median
 
 import numpy as np
+import pandas as pd
 
 from titerwatch.analysis.case import Case, Exclusion
 from titerwatch.analysis.listing import listed
@@ -102,7 +103,7 @@ def tidied(case: Case) -> Case:
     if isinstance(outcome, Real):
         outcome = float(outcome) if math.isfinite(outcome) else None
     started = case.started or (case.profile.clock.origin if case.profile else None)
-    has_offline = case.offline is not None and case.offline.notna().to_numpy().any()
+    has_offline = case.offline is not None and pd.notna(case.offline.to_numpy()).any()
     return replace(
         case,
         outcome=None if outcome == "" else outcome,
@@ -127,7 +128,7 @@ def _lengths(cases: Sequence[Case]) -> dict[str, float]:
     """Each batch's length over the usual one: by its inline data, or else by its last sample."""
     inline = {case.name: case.profile.duration for case in cases if case.profile}
     offline = {
-        case.name: float(np.nanmax(case.offline.dropna(how="all").index.to_numpy(float)))
+        case.name: float(np.nanmax(case.offline.index[pd.notna(case.offline.to_numpy()).any(axis=1)]))
         for case in cases
         if case.offline is not None
     }
