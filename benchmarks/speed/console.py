@@ -3,9 +3,10 @@
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 
@@ -30,7 +31,9 @@ ACTOR = Actor("benchmark")
 PAUSE_SECONDS = 2
 
 
-def run(size):
+@contextmanager
+def running_plant(size):
+    """Yields a daemon that records, with a batch "running" of 12 days. It must lose no value meanwhile."""
     count, stored, extra_tags = SHAPES[size]
     units, recipe = [f"R{number}" for number in range(1, count + 1)], Recipe(extra_tags=extra_tags, gaps=0)
     batch = simulate(9003, interval=10, recipe=recipe).batch
@@ -55,17 +58,20 @@ def run(size):
         wait_for(lambda: plant.records.progress.forecasts("running") and plant.records.reports.all(), 900)
         wait_for(lambda: plant.records.progress.transitions("running"), 900)
 
-        problems = []
-        context = watched_context(stack.enter_context(chromium()), origin, problems)
-        with PeakMemory(daemon.process.pid) as memory:
-            timings = list(_browse(context.new_page()))
+        yield SimpleNamespace(origin=origin, pid=daemon.process.pid, shape=shape, folder=folder)
         scans.stop()
         wait_for(lambda: scans.stored(plant.site.historian) == scans.played, 120)
-        assert not problems, problems
         assert not plant.records.gaps.counts()
-        for work, seconds, cpu in timings:
-            note = f"{cpu:.2f} s of CPU in daemon and browser; all {scans.played:,} values sent were stored"
-            yield Row(work, "page", shape, Cost(seconds, memory.megabytes), note=note)
+
+
+def run(size):
+    problems = []
+    with running_plant(size) as plant, chromium() as browser, PeakMemory(plant.pid) as memory:
+        timings = list(_browse(watched_context(browser, plant.origin, problems).new_page()))
+    assert not problems, problems
+    for work, seconds, cpu in timings:
+        note = f"{cpu:.2f} s of CPU in daemon and browser; all values sent were stored"
+        yield Row(work, "page", plant.shape, Cost(seconds, memory.megabytes), note=note)
 
 
 def _fill(plant, units, stored, recipe, batch, now):
@@ -117,7 +123,7 @@ class Scans:
         return sum(len(each) for found in reads for each in found.values())
 
 
-def _cpu_seconds():
+def cpu_seconds():
     """Of each process that this one started, but for Node's: the OPC UA server and Playwright's driver."""
     spent = {}
     for process in psutil.Process().children(recursive=True):
@@ -132,15 +138,15 @@ def _browse(page):
 
     def step(work, action, *stages, pause=PAUSE_SECONDS):
         time.sleep(pause)
-        before, began = _cpu_seconds(), time.perf_counter()
+        before, began = cpu_seconds(), time.perf_counter()
         action()
         for stage, selector in stages:
-            _appears(page, selector)
+            appears(page, selector)
             seconds = time.perf_counter() - began
             yield (
                 work + stage,
                 seconds,
-                sum(spent - before.get(pid, 0) for pid, spent in _cpu_seconds().items()),
+                sum(spent - before.get(pid, 0) for pid, spent in cpu_seconds().items()),
             )
 
     def clicking(selector):
@@ -170,16 +176,9 @@ def _browse(page):
     yield from batch_page("finished")
     yield from step("Alerts page", clicking("nav [href='/alerts']"), ("", "[aria-pressed]"))
     yield from step("Lab page", clicking("nav [href='/lab']"), ("", "[name=batch] option"))
-    bookmark = page.context.browser.new_page()
-    address = page.url.replace("/lab", "/batch?id=running")
-    page.close()
-    page = bookmark
-    yield from step(
-        "Batch page, in a new browser", lambda: page.goto(address, wait_until="commit"), ("", ".span")
-    )
 
 
-def _appears(page, selector):
+def appears(page, selector):
     """Playwright's own waits look ever less often, which would add to the times."""
     page.evaluate(
         """selector => new Promise((resolve, reject) => {

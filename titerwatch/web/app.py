@@ -1,13 +1,10 @@
 """The console's application: its pages, files and probes, and the API's errors."""
 
 import asyncio
-import mimetypes
-from importlib.metadata import distribution
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, PlainTextResponse
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from titerwatch.errors import Conflict, HistorianUnavailable, InputError
@@ -15,15 +12,13 @@ from titerwatch.service.console.reports import report_files
 from titerwatch.service.lab.changes import Question
 from titerwatch.service.runtime.worker import JobFailed
 from titerwatch.web import changes, lab_changes, logins, reads, review
-from titerwatch.web.console import REPORT_POLICY, STATIC, Console, Served, refusal, shell
+from titerwatch.web.assets import Assets
+from titerwatch.web.console import REPORT_POLICY, Console, Served, refusal, shell
 from titerwatch.web.guard import PAGES, Guard
 from titerwatch.web.wording import for_screen
 
 _HUNG_SECONDS = 20
 _STATUSES = {Conflict: 409, Question: 422, HistorianUnavailable: 503}
-# Windows takes these from its registry, where other programs may have changed them.
-for _kind, _suffix in (("text/javascript", ".js"), ("text/css", ".css"), ("image/svg+xml", ".svg")):
-    mimetypes.add_type(_kind, _suffix)
 
 router = APIRouter()
 _READ = ["GET", "HEAD"]
@@ -56,14 +51,6 @@ def report_file(number: int, name: str, console: Served) -> Response:
     return refusal(404, f"Report {number} has no file {name!r}.")
 
 
-@router.api_route("/static/{name:path}", methods=_READ)
-async def static_file(name: str, request: Request) -> Response:
-    files: StaticFiles = request.app.state.plotly if name == "plotly.min.js" else request.app.state.static
-    response = await files.get_response(name, request.scope)
-    response.headers["cache-control"] = "no-cache"
-    return response
-
-
 async def page(request: Request, console: Served) -> Response:
     if request.state.user or not console.needs_login:
         console.prepare("prepare_lab" if request.url.path == "/lab" else "prepare_trends")
@@ -86,9 +73,8 @@ def make_app(console: Console) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.console = console
     app.state.attempts = logins.Attempts()
-    app.state.static = StaticFiles(directory=STATIC)
-    app.state.plotly = StaticFiles(directory=str(distribution("plotly").locate_file("plotly/package_data")))
     app.middleware("http")(Guard(console))
+    app.add_route("/static/{name:path}", Assets().serve)
     for kind in (InputError, JobFailed, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)
     for routes in (router, logins.router, reads.router, changes.router, lab_changes.router, review.router):

@@ -15,6 +15,12 @@ from titerwatch.service.runtime.jobs import plant_worker
 from titerwatch.storage.users import Users
 
 STATIC = Path(__file__).parent / "static"
+# Otherwise a browser learns of each module only from the one that imports it, five round trips deep.
+_PRELOADS = ", ".join(
+    f"</static/{path.relative_to(STATIC).as_posix()}>; rel=modulepreload"
+    for path in sorted(STATIC.rglob("*.js"))
+    if path.parent.name != "vendor"
+)
 # A report runs its own inline scripts. In a sandbox they are another site to the console.
 REPORT_POLICY = (
     "sandbox allow-scripts allow-downloads allow-modals; default-src 'none'; script-src 'unsafe-inline'; "
@@ -39,7 +45,7 @@ def refusal(status: int, text: str) -> Json:
 
 def shell(status: int = 200) -> Response:
     """Every page is the same shell, which the browser fills from the API."""
-    return FileResponse(STATIC / "index.html", status, media_type="text/html")
+    return FileResponse(STATIC / "index.html", status, {"link": _PRELOADS}, "text/html")
 
 
 class Console:

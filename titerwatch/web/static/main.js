@@ -10,7 +10,6 @@ import { historyPage } from "./pages/history.js";
 import { labPage } from "./pages/lab.js";
 import { plantPage } from "./pages/plant.js";
 import { reviewPage } from "./pages/review.js";
-import { plotly } from "./plots.js";
 
 const PAGES = { "/": plantPage, "/batch": batchPage, "/history": historyPage, "/review": reviewPage, "/alerts": alertsPage, "/lab": labPage };
 const PATIENCE_SECONDS = 8;
@@ -107,5 +106,3 @@ addEventListener("user-in-doubt", () => {
 });
 addEventListener("popstate", () => !visit || here === location.pathname + location.search || open());
 document.addEventListener("click", follow);
-// Ready by the time that someone opens a batch. If it fails, that page tries again and says so.
-setTimeout(() => plotly().catch(() => null), 500);

@@ -1,4 +1,5 @@
-// Plotly, loaded once from the daemon.
+// Plotly's basic bundle, loaded once from the daemon. It draws scatter, bar and pie traces alone.
+// To update it, copy the script and the licence of npm's plotly.js-basic-dist-min into vendor/.
 
 export const INK = "#1b2430";
 export const MUTED = "#566171";
@@ -13,10 +14,12 @@ export function plotly() {
       loading = null;
       reject(new Error("The plots could not be loaded."));
     };
-    document.head.append(Object.assign(document.createElement("script"), { src: "/static/plotly.min.js", onload: () => resolve(window.Plotly), onerror }));
+    document.head.append(Object.assign(document.createElement("script"), { src: "/static/vendor/plotly-basic.min.js", onload: () => resolve(window.Plotly), onerror }));
   });
   return loading;
 }
+// At once, while the other modules are on their way. If it fails, the first plot tries again and says so.
+plotly().catch(() => null);
 
 /** Users' text for a plot. Plotly reads tags in its labels, and `%{...}` in its hover templates. */
 export const plotText = (text) => String(text).replace(/[&<>%$]/g, (each) => `&#${each.charCodeAt(0)};`);

@@ -5,7 +5,6 @@ import { badge, empty, fact, h, heading, note, notice, panel, show, table, warni
 import { capital, DAY_MS, daysOf, outcome, outcomeOf, verdict, when } from "../format.js";
 import { action } from "../forms.js";
 import { alertList, isOpen, progressFacts, reportLink, reportList } from "../lists.js";
-import { plotly } from "../plots.js";
 import { Trends } from "../trends/trends.js";
 import { auditTrail } from "./audit.js";
 import { Hindsight } from "./hindsight.js";
@@ -94,7 +93,6 @@ export function batchPage(page) {
     show(replayed, Hindsight.applies(batch) && hindsight.replayPanel(batch));
   }
   page.title(`Batch ${id}`);
-  plotly().catch(() => null);
   page.keepFresh(async () => {
     batch = await get("/api/batch", { id });
     if (!trends) page.root.append(top, h("div.beside", h("div", plots, replayed), aside), bottom);

@@ -3,7 +3,7 @@ import { batchLink, button, code, empty, h, heading, note, panel, select, show, 
 import { capital, contains, count, daysOf, outcomeOf, verdict, when } from "../format.js";
 import { action, ask } from "../forms.js";
 import { reportLink, reportList } from "../lists.js";
-import { draw, plotly } from "../plots.js";
+import { draw } from "../plots.js";
 import { mapFigure, outcomeFigure } from "./charts.js";
 
 const MOST_ROWS = 300;
@@ -24,7 +24,6 @@ function order(name, direction) {
 
 export function historyPage({ root, query, signal, title, remember, keepFresh }) {
   title("History");
-  plotly().catch(() => null);
   const [top, filters, list, choice, bottom] = [h("div"), h("div.row.fields"), h("div"), h("div"), h("div")];
   const [outcomes, map] = ["Outcome of each batch over time", "ccPCA map of the batches"].map((label) => ({ plot: h("div", { role: "img", "aria-label": label }), text: h("div") }));
   const groups = new Map(["A", "B"].flatMap((group) => query.getAll(group.toLowerCase()).map((id) => [id, group])));
