@@ -32,7 +32,7 @@ async def _announce(daemon: Daemon, address: str) -> None:
 async def _run(daemon: Daemon, companion: Companion) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(stop.set))
     async with serving(daemon) as address:
         tasks = [
             asyncio.create_task(each) for each in (daemon.run(), companion(daemon, address), stop.wait())
