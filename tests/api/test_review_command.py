@@ -29,6 +29,12 @@ def chart(report, name):
     return next(each for each in report["charts"] if each["name"] == name)
 
 
+def test_a_product_is_one_however_it_is_spelt(table):
+    table["product"] = ["mAb 1", "MAB  1", "Fab"] * 15
+    report = titerwatch.review(outcomes=table, outcome="titer", product="mab 1")
+    assert (report["product"], len(report["excluded"])) == ("mAb 1", 15)
+
+
 def test_outcomes_alone_give_limits_capability_and_the_dated_shift(table, tmp_path):
     table.sample(frac=1, random_state=0).to_csv(tmp_path / "o.csv", index=False)
     given = ("--outcomes", tmp_path / "o.csv", "--outcome", "Titer", "--baseline", 25, "--out", tmp_path)

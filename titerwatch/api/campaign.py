@@ -21,7 +21,7 @@ from titerwatch.api.declaring import Declarations
 from titerwatch.connector.files.cells.numbers import NO_NUMBER
 from titerwatch.connector.files.inline import as_batch, read_ordered
 from titerwatch.connector.files.lab.replicates import SAMPLES_APART
-from titerwatch.connector.files.names import PRODUCT, ByBatch, first_of, match_name, require_name
+from titerwatch.connector.files.names import PRODUCT, ByBatch, first_of, label_key, match_name, require_name
 from titerwatch.connector.files.offline import NO_TIME, read_offline
 from titerwatch.connector.files.options import ReadOptions
 from titerwatch.connector.files.outcomes import Outcomes, read_last_labels, read_outcomes
@@ -50,6 +50,11 @@ class CampaignTables:
     labels: ByBatch[dict[str, str]] = field(default_factory=ByBatch)
     notes: list[str] = field(default_factory=list)
     reading: dict[str, Any] = field(default_factory=dict)
+    _products: dict[str, str] = field(default_factory=dict)
+
+    def product(self, written: str | None) -> str | None:
+        """A product's first spelling, whatever case and spaces it is `written` with."""
+        return written and self._products.setdefault(label_key(written), written)
 
 
 def read_campaign(
@@ -137,7 +142,7 @@ def _read(
             profiles.get(name),
             frames.get(name),
             known.values.get(name),
-            known.products.get(name, product),
+            campaign.product(known.products.get(name, product)),
             starts.get(name),
             labels | known.context.get(name, {}),
             sources_of(calculated),

@@ -112,7 +112,7 @@ def explain(
         grouping=Grouping(threshold, good, bad, higher_is_better, named(change), named(since), factors),
         declared=campaign.declared,
         focus=named(focus),
-        product=product,
+        product=campaign.product(product),
         bases=given_bases,
         outcome_unit=campaign.unit,
         keep=options.keep,

@@ -77,6 +77,7 @@ def replay(
     options = ReadOptions(**read_options)
     declarations = Declarations.of(roles, twins, ranges, calculate)
     campaign = read_campaign(inline, offline, outcomes, outcome, options, lambda name: None, declarations)
+    product = campaign.product(product)
     cases = [case for case in in_order(list(campaign.cases.values())) if product in (None, case.product)]
     recorded = [case.name for case in cases if case.profile]
     if not recorded:

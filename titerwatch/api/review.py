@@ -67,7 +67,7 @@ def review(
         Declarations.of(roles, twins, ranges, calculate),
         read_options,
     )
-    product = chosen_product(tables.cases, None, product)
+    product = chosen_product(tables.cases, None, tables.campaign.product(product))
     cases, order = _in_time([case for case in tables.cases if case.product == product], tables.facts.order)
     series = tables.series(cases, list(specs))
     result = review_series(cases, series, baseline_rows(baseline, len(cases)), by_series(specs, series))

@@ -215,6 +215,14 @@ def test_states_match_by_the_names_of_an_enumeration_even_if_those_come_later(be
     assert spans(plant) == [("A", 1, 4)]
 
 
+def test_a_signals_product_takes_the_spelling_of_the_settings_or_of_earlier_batches(bench):
+    settings = 'specification = [{ name = "titer", product = "mAb 1", low = 3 }]'
+    plant = bench(settings, signal='id_tag = "batch"\nproduct_tag = "state"')
+    for hour, product in enumerate(("MAB  1", "Fab", "FAB ")):
+        play(plant, (9 * hour, "state", product), (9 * hour, "batch", f"B{hour}"), until=9 * hour + 8)
+    assert [each.product for each in plant.records.batches.all()] == ["mAb 1", "Fab", "Fab"]
+
+
 def test_the_product_is_the_one_shown_at_the_start(bench):
     plant = bench(signal='id_tag = "batch"\nproduct_tag = "state"')
     play(plant, (0, "batch", ""), (0, "state", "old"), (1, "batch", "A"), until=1.1)

@@ -19,6 +19,8 @@ def known_products(site: Site, but_batch: str | None = None) -> list[str]:
     names = [
         *(unit.product for unit in plant.units.values()),
         *plant.outcome.thresholds,
+        *(each.product for each in plant.expected),
+        *(each.product for each in plant.specification),
         *(batch.product for batch in site.records.batches.all() if batch.id != but_batch),
     ]
     return [name for name in dict.fromkeys(names) if name]
