@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.harness import PeakMemory
 from benchmarks.plant_load import family, idle_server, mean_job_seconds, metrics, sample_rows
 from benchmarks.plants import fill_history, plant_config
 from rigs.command import free_port, wait_for
@@ -40,6 +41,7 @@ def run(folder, stack, count, scans, influx):
     )
     fill_history(site, 18, RECIPE, datetime.now(UTC) - timedelta(days=300), interval=300)
     daemon = stack.enter_context(DaemonProcess(folder / "plant.toml"))
+    peak = stack.enter_context(PeakMemory(daemon.process.pid))
     wait_for(lambda: server.items() == count * (len(batch.tags) + 1), 900)
     start = time.time_ns() // SECOND * SECOND
     server.play([(f"{unit}.batch", start, f"{unit}-1", 0) for unit in units])
@@ -54,7 +56,8 @@ def run(folder, stack, count, scans, influx):
             delays.append(time.time() - min(site.records.progress.watermarks().values()) / 1e9)
     elapsed, after = time.monotonic() - began, metrics(port)
     cores = [(sum(p.cpu_times()[:2]) - then) / elapsed for p, then in zip(processes, cpu, strict=True)]
-    memory = [round(p.memory_info().rss / 1e6) for p in processes]
+    ours = [p.memory_full_info() for p in (processes[0], *processes[0].children(recursive=True))]
+    server_mb = processes[-1].memory_info().rss / 1e6
     time.sleep(10)
     stored = sum(
         len(each) for unit in units for each in site.historian.read(unit, batch.tags, start, 2**62).values()
@@ -65,7 +68,11 @@ def run(folder, stack, count, scans, influx):
     print(f"gaps {sum(site.records.gaps.counts().values())}; watermark at most {max(delays):.1f} s behind")
     print(f"live job {mean_job_seconds(before, after, 'live'):.2f} s a run")
     print(f"cores used: daemon {cores[0]:.3f}, workers {sum(cores[1:-1]):.3f}, OPC UA server {cores[-1]:.3f}")
-    print(f"MB: daemon {memory[0]}, workers {memory[1:-1]}, OPC UA server {memory[-1]}")
+    each = " + ".join(f"{memory.rss / 1e6:.0f}" for memory in ours)
+    resident, fair = (sum(getattr(memory, kind) for memory in ours) / 1e6 for kind in ("rss", "pss"))
+    print(f"MB resident: {resident:.0f} ({each}, the daemon first); at the peak {peak.megabytes:.0f}")
+    print(f"MB with shared libraries counted once: {fair:.0f}")
+    print(f"MB of node-opcua, which serves the same tags and stores nothing: {server_mb:.0f}")
 
 
 def main():

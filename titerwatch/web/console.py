@@ -28,6 +28,8 @@ REPORT_POLICY = (
 )
 # Threads for each kind of slow work. A queue in one lane delays no other, and no quick page.
 _LANES = {"trends": 2, "worker": 1, "replays": 1, "comparisons": 1, "passwords": 1}
+# A worker holds some 300 MB. An open page of a running batch uses its own each quarter of an hour.
+_IDLE_SECONDS = 1200
 
 
 class Json(Response):
@@ -62,6 +64,7 @@ class Console:
         # A replay reads a whole batch, which must not hold up a lab result or an envelope.
         self._workers = {lane: plant_worker(self.site.plant) for lane in ("worker", "replays")}
         self._prepared: set[str] = set()
+        self._end_idle_workers()
 
     @property
     def needs_login(self) -> bool:
@@ -81,7 +84,15 @@ class Console:
             self._prepared.add(job)
             self._lanes["worker"].submit(self._workers["worker"].call, job)
 
+    def _end_idle_workers(self) -> None:
+        for worker in self._workers.values():
+            worker.end_if_idle(_IDLE_SECONDS)
+        if not self._workers["worker"].running:
+            self._prepared.clear()
+        self._next_look = self.loop.call_later(60, self._end_idle_workers)
+
     def close(self) -> None:
+        self._next_look.cancel()
         for lane in self._lanes.values():
             lane.shutdown(wait=False, cancel_futures=True)
         for worker in self._workers.values():

@@ -26,6 +26,15 @@ def test_a_job_that_never_returns_is_ended_and_the_next_one_runs(worker, job, me
     assert worker.call("pid") not in (first, os.getpid())
 
 
+def test_an_idle_worker_ends_and_the_next_job_starts_another(worker):
+    first = worker.call("pid")
+    worker.end_if_idle(3600)
+    assert worker.call("pid") == first
+    worker.end_if_idle(0)
+    assert not psutil.pid_exists(first)
+    assert worker.call("pid") != first
+
+
 def test_errors_come_back_and_the_worker_lives_on(worker):
     first = worker.call("pid")
     with pytest.raises(InputError, match="no such batch"):

@@ -27,6 +27,7 @@ from titerwatch.service.reports.queue import attempt
 from titerwatch.service.runtime import systemd
 from titerwatch.service.runtime.folder_lock import hold_data_folder
 from titerwatch.service.runtime.jobs import plant_worker
+from titerwatch.service.runtime.memory import release_freed_memory
 from titerwatch.service.runtime.metrics import Metrics
 from titerwatch.service.runtime.status import WRITTEN_EVERY, clear_status, write_status
 from titerwatch.service.runtime.worker import JobFailed, Worker
@@ -142,6 +143,7 @@ class Daemon:
             "continuity": (partial(self._continuity.tend, self.acquisition.complete_until), interval),
             "log": (partial(log_alerts, self.site), self._brisk),
             "status": (self._status, WRITTEN_EVERY),
+            "memory": (release_freed_memory, 3 * interval),
         }
         for name, courier in self._couriers.items():
             jobs[f"route {name}"] = (courier.deliver, self._brisk)

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing import resource_tracker
@@ -14,6 +15,10 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from titerwatch.errors import InputError
+from titerwatch.service.runtime.memory import release_freed_memory
+
+# A job that follows sooner than this will use the last one's memory again.
+_QUIET_SECONDS = 0.2
 
 
 class JobFailed(Exception):
@@ -52,6 +57,8 @@ def _serve(pipe: Connection, make_state: Callable[[], Any]) -> None:
     state = None
     while True:
         try:
+            if not pipe.poll(_QUIET_SECONDS):
+                release_freed_memory()
             job, arguments = pipe.recv()
         except (EOFError, OSError):
             return
@@ -74,13 +81,18 @@ class Worker:
         self._turn = threading.Lock()
         self._process: BaseProcess | None = None
         self._closed = False
+        self._last_used = 0.0
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.is_alive()
 
     def call(self, job: str, *arguments: Any) -> Any:
         """Blocks until the job is done. Calls from several threads take turns."""
         with self._turn:
             if self._closed:
                 raise Stopping("the daemon is stopping")
-            if self._process is None or not self._process.is_alive():
+            if not self.running:
                 self._start()
             try:
                 self._pipe.send((job, arguments))
@@ -88,6 +100,7 @@ class Worker:
                     self._kill()
                     raise JobFailed(f"it ran for over {self._timeout:g} s (jobs.timeout) and was ended")
                 result, error = self._pipe.recv()
+                self._last_used = time.monotonic()
             except (EOFError, OSError):
                 self._kill()
                 if self._closed:
@@ -96,6 +109,15 @@ class Worker:
         if error:
             raise error
         return result
+
+    def end_if_idle(self, seconds: float) -> None:
+        """Free the process's memory if it has had no job for that long. The next job starts another."""
+        if self._turn.acquire(blocking=False):
+            try:
+                if time.monotonic() - self._last_used >= seconds:
+                    self._kill()
+            finally:
+                self._turn.release()
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
