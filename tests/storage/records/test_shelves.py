@@ -47,6 +47,14 @@ def test_a_shelf_ends_with_its_batch_and_never_silences_another(records):
     assert records.alerts.shelves() == []
 
 
+def test_an_alert_of_a_batch_that_has_ended_is_not_shelved(records, tmp_path):
+    (tmp_path / "plant.toml").touch()
+    records.batches.change("B1", NIGHT, end=2 * DAY_NS)
+    given = ("--for", "8h", "--why", "known", "--config", tmp_path / "plant.toml")
+    assert "B1 has ended" in titerwatch("alerts", "shelve", "first", *given, status=2).stderr
+    assert heard(records) == {"first"}
+
+
 def test_a_shelf_stays_listed_after_acknowledgement_until_it_is_lifted(records):
     warn(records, "again", "B1")
     records.alerts.acknowledge("first", Actor("day shift"))

@@ -33,14 +33,16 @@ def office(tmp_path_factory):
 
 @pytest.fixture
 def add_batch(office):
-    """Adds a finished batch of 12 days, with no inline data."""
+    """Adds a batch with no inline data. It took 12 days; or with `end=None` it runs while the test does."""
 
     def add(name, **fields):
         start = next(office.starts)
         given = {"end": start + 12 * DAY_NS, "tags": (), "origin": "import", "product": name} | fields
         return office.records.batches.add(BatchRecord(name, "R1", start, **given), Actor("test"))
 
-    return add
+    yield add
+    if running := office.records.batches.running("R1"):
+        office.records.batches.change(running.id, Actor("test"), end=running.start + 12 * DAY_NS)
 
 
 @pytest.fixture

@@ -193,6 +193,36 @@ def test_history_sorts_filters_and_compares_two_groups(page, plant):
     expect(page.get_by_role("img", name="ccPCA map").locator(".scatterlayer .point").nth(10)).to_be_visible()
 
 
+def test_margins_turn_a_comparison_into_a_test_of_equivalence(page, plant):
+    page.goto("/history?a=B001&a=B002&a=B003&b=B004&b=B005&b=B006")
+    press(page, "Compare 3 in A with 3 in B")
+    confirm(page, "Compare", stated=" Titer=20 ; volume = 10%;")
+    link = page.get_by_role("link", name="Open the comparison").get_attribute("href")
+    tests = plant.api.get(link.replace(".html", ".json")).json()["tests"]
+    assert (tests[0]["margin"], tests[0]["verdict"]) == (20, "equivalent")
+    assert "volume" in tests[1]["name"]
+    assert tests[1]["margin"] == pytest.approx(tests[1]["reference"]["mean"] / 10)
+
+
+def test_recipe_steps_are_a_ribbon_above_the_trends(page, plant, tmp_path):
+    times = pd.date_range(START - timedelta(days=5), periods=480, freq="6min")
+    steps = ["Growth"] * 240 + [SCRIPT] * 5 + ["Production"] * 235
+    pd.DataFrame({"time": times, "volume": 1500.0, "step": steps}).to_csv(tmp_path / "S1.csv", index=False)
+    with Site(load(plant.config)) as site:
+        import_history(site, ImportRequest(tmp_path / "S1.csv", unit="R1", product="stepped"), Actor("test"))
+
+    page.goto("/batch?id=S1")
+    labels = page.locator(".trends .annotation-text")
+    expect(labels).to_have_text(["volume (L)", "Growth", "…", "Production"])
+    area, growth = page.locator(".trends .nsewdrag").first.bounding_box(), labels.nth(1).bounding_box()
+    assert growth["x"] + growth["width"] / 2 == pytest.approx(area["x"] + area["width"] / 4, abs=5)
+    assert growth["y"] + growth["height"] < area["y"]
+    labels.nth(2).hover(force=True)
+    expect(page.locator(".hovertext")).to_have_text(SCRIPT)
+    page.goto("/batch?id=S1&first=0.995&last=1.025")
+    expect(labels.filter(has_text=SCRIPT)).to_be_visible()
+
+
 def test_a_spike_shows_at_every_zoom_and_batches_are_overlaid(page, plant):
     run = next(run for run in reversed(plant.past.runs) if run.truth.spikes)
     spike = run.truth.spikes[0]

@@ -101,7 +101,7 @@ def test_a_batch_without_inoculation_says_why_it_has_no_report_and_gets_one(visi
 
 
 def test_a_shelf_is_listed_with_who_and_why_and_is_lifted(visit, office, add_batch):
-    batch = add_batch("U5")
+    batch = add_batch("U5", end=None)
     office.records.alerts.add(
         Alert("u5", "frozen probe", "warning", "Stuck.", batch.start, "R1", "U5", ("pH",)), []
     )

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from rigs.browser import confirm, press, submit
 from rigs.command import wait_for
+from titerwatch.storage.instants import DAY_NS
 from titerwatch.storage.records.alerts import Alert
 from titerwatch.storage.records.audit import Actor
 
@@ -49,6 +50,7 @@ def test_whoever_acknowledges_second_is_told_and_their_note_is_kept(visit, offic
     first, second = visit("/batch?id=T3"), visit("/batch?id=T3", "Zoë")
     for page in (first, second):
         press(page, "Acknowledge")
+    expect(first.locator(".alerts button")).to_have_text(["Acknowledge"])  # The batch has ended: no shelf.
     confirm(first, "Acknowledge", why="seen")
     submit(second, "Acknowledge", why="probe replaced")
     expect(second.get_by_role("dialog")).to_contain_text("day shift had acknowledged this alert already")
@@ -58,7 +60,8 @@ def test_whoever_acknowledges_second_is_told_and_their_note_is_kept(visit, offic
 
 
 def test_a_second_shelf_exclusion_or_lab_value_does_not_pass_over_the_first(visit, office, add_batch):
-    warn(office, add_batch("T6"), "DO is stuck")
+    batch = add_batch("T6", end=None)
+    warn(office, batch, "DO is stuck")
     page, colleague = visit("/batch?id=T6"), visit("/", "Zoë").context.request
     dialog = page.get_by_role("dialog")
     press(page, "Shelve")
@@ -66,7 +69,8 @@ def test_a_second_shelf_exclusion_or_lab_value_does_not_pass_over_the_first(visi
     submit(page, "Shelve", why="known")
     expect(dialog).to_contain_text(re.compile("replaces the shelf of Zoë, until .*: on order"))
     press(dialog, "Close")
-    office.records.alerts.unshelve("DO is stuck", Actor("test"))
+    office.records.batches.change("T6", Actor("test"), end=batch.start + 12 * DAY_NS)
+    expect(page.get_by_text("Finished", exact=True)).to_be_visible()
 
     press(page, "Enter lab result")
     colleague.post("/api/lab/add", data={"batch": "T6", "measurement": "titer", "value": 4.1}, timeout=0)

@@ -2,6 +2,7 @@
 
 import time
 
+from titerwatch.errors import InputError
 from titerwatch.service.site import Site
 from titerwatch.storage.instants import show
 from titerwatch.storage.records.alerts import Alert
@@ -17,9 +18,18 @@ def acknowledge(site: Site, alert_id: str, actor: Actor) -> tuple[Alert, list[st
     return alert, [f"{alert.acknowledged_by} had acknowledged this alert already, at {when}. {kept}"]
 
 
+def batch_has_ended(site: Site, alert: Alert) -> bool:
+    batch = site.records.batches.find(alert.batch) if alert.batch else None
+    return batch is not None and batch.end is not None
+
+
 def shelve(site: Site, alert_id: str, seconds: float, actor: Actor) -> tuple[Alert, list[str]]:
     with site.records.transaction():
         before = site.records.alerts.get(alert_id)
+        if batch_has_ended(site, before):
+            raise InputError(
+                f"Batch {before.batch} has ended, and a shelf ends with its batch. Acknowledge the alert."
+            )
         alert = site.records.alerts.shelve(alert_id, seconds, actor)
     if (before.shelved_until or 0) <= time.time_ns():
         return alert, []

@@ -34,7 +34,7 @@ export function alertList(alerts, withPlace = true) {
     const news = newsList(alert.updates.map((each) => [when(each.time), each.text]));
     const buttons = [
       waits && action("Acknowledge", () => acknowledge(alert), { class: open ? null : "quiet" }),
-      open && action("Shelve", () => shelve(alert)),
+      open && !alert.batch_ended && action("Shelve", () => shelve(alert)),
       shelved && action("Lift the shelf", () => liftShelf(alert)),
     ];
     return h("li", { key: alert.id },
