@@ -3,13 +3,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint benchmark lock programs
+.PHONY: demo test lint benchmark lock programs bytecode
 
 demo: .venv/product
 	$(BIN)/titerwatch demo $(ARGS)
 
-test: lint programs rigs/node/node_modules
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+# Neighbouring tests stay in one process, and share their fixtures. Three leave no core for BLAS's own threads.
+test: lint bytecode programs rigs/node/node_modules
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/tools
 	$(BIN)/ruff check .
@@ -17,8 +18,12 @@ lint: .venv/tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/tools programs rigs/node/node_modules
+benchmark: .venv/tools bytecode programs rigs/node/node_modules
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# As an install does. Under PYTHONDONTWRITEBYTECODE, each command and worker would compile the source anew.
+bytecode: .venv/tools
+	$(BIN)/python -m compileall -q titerwatch
 
 lock: .venv/tools
 	$(BIN)/pip freeze --exclude-editable > requirements.lock

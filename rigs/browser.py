@@ -7,9 +7,12 @@ from playwright.sync_api import expect, sync_playwright
 
 
 @contextmanager
-def chromium():
+def chromium(program="chromium-headless-shell"):
+    """The shell has the browser's engine without its window, which costs a second of CPU for each context."""
+    path = shutil.which(program)
+    assert path, f"{program} is not installed; `make programs` does that."
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=path)
 
 
 def watched_context(browser, origin, problems, **options):

@@ -2,7 +2,8 @@
 # Installs the real servers and tools that the tests run against, unless they are there already.
 set -eu
 missing=""
-for pair in influxd:influxdb chromium:chromium prometheus:prometheus promtool:prometheus \
+for pair in influxd:influxdb chromium:chromium chromium-headless-shell:chromium-headless-shell \
+    prometheus:prometheus promtool:prometheus \
     systemd-analyze:systemd docker-compose:docker-compose nginx:nginx; do
     command -v "${pair%%:*}" >/dev/null || missing="$missing ${pair##*:}"
 done

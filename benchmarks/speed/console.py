@@ -66,7 +66,7 @@ def running_plant(size):
 
 def run(size):
     problems = []
-    with running_plant(size) as plant, chromium() as browser, PeakMemory(plant.pid) as memory:
+    with running_plant(size) as plant, chromium("chromium") as browser, PeakMemory(plant.pid) as memory:
         timings = list(_browse(watched_context(browser, plant.origin, problems).new_page()))
     assert not problems, problems
     for work, seconds, cpu in timings:

@@ -28,7 +28,7 @@ def _open(browser, address, selector):
 
 
 def run(size):
-    with running_plant(size) as plant, chromium() as browser:
+    with running_plant(size) as plant, chromium("chromium") as browser:
         address, file = f"{plant.origin}/batch?id=running", plant.folder / "peer.html"
         with PeakMemory(plant.pid) as memory:
             first, _, lines = _open(browser, address, ".span")

@@ -1,12 +1,11 @@
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 import titerwatch as package
+from rigs.browser import chromium
 from rigs.command import titerwatch
 from titerwatch.simulator.campaign import inline_table
 from titerwatch.simulator.culture import simulate
@@ -110,8 +109,8 @@ def test_much_missing_data_brings_a_warning():
 def test_the_plot_draws_tags_distance_and_bands_with_names_as_text(tmp_path, options):
     frame = table(0)[0].rename(columns={"temperature": "<b>T</b></script>"})
     result = package.phases(frame, plot=tmp_path / "plot.html", **options)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.goto((tmp_path / "plot.html").as_uri())
         page.wait_for_selector("body[data-drawn]")
         assert page.locator(".scatterlayer .trace").count() == 9 + 2

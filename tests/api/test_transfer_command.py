@@ -1,12 +1,11 @@
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 import titerwatch as package
+from rigs.browser import chromium
 from rigs.command import titerwatch
 from titerwatch.api.transfer import load_model, predict
 from titerwatch.errors import InputError
@@ -123,8 +122,8 @@ def test_the_report_draws_every_figure_and_users_text_stays_text(tmp_path):
     )
     package.transfer(source, target, OUTCOME, later.rename(index={"T011": "=1+1"}), tmp_path)
     assert pd.read_csv(tmp_path / "predictions.csv").batch[0] == "'=1+1"
-    with sync_playwright() as playwright:
-        page, problems = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+    with chromium() as browser:
+        page, problems = browser.new_page(), []
         page.on("pageerror", problems.append)
         page.goto((tmp_path / "report.html").as_uri())
         page.wait_for_selector("body[data-drawn]", timeout=120_000)

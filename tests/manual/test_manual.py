@@ -31,8 +31,6 @@ from titerwatch.cli.demo import synthetic_plant
 from titerwatch.cli.main import app
 from titerwatch.config.plant import Plant
 
-pytestmark = pytest.mark.xdist_group("manual")
-
 
 def pages_with(*languages, besides=()):
     pages = [page for page in PAGES if blocks(page, *languages) and page not in besides]

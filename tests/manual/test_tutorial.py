@@ -10,8 +10,6 @@ import pytest
 from rigs.command import titerwatch
 from rigs.manual import TUTORIAL, blocks, commands, invoke, prose
 
-pytestmark = pytest.mark.xdist_group("tutorial")
-
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -1,11 +1,10 @@
 import csv
-import shutil
 from dataclasses import replace
 
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
+from rigs.browser import chromium
 from rigs.campaigns import lab_cases, plain_cases, simulated
 from rigs.features import readable_features
 from titerwatch.analysis.rootcause.explain import Grouping, explain
@@ -16,8 +15,7 @@ from titerwatch.reports.explanation import write
 def visit():
     """Opens a report in Chromium without a network, and fails on any error or request."""
     problems = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with chromium() as browser:
 
         def visit(folder):
             page = browser.new_page(offline=True, viewport={"width": 1280, "height": 720})
