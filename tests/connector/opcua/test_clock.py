@@ -90,3 +90,11 @@ def test_a_backlog_that_comes_a_tag_at_a_time_does_not_leave_the_time_behind():
     for tag in range(3):
         unit.publish([(tag, past + DAY), (3, past + 10 * (tag + 1))])
     assert unit.idle(2) >= past + DAY
+
+
+def test_tags_that_catch_up_within_one_message_do_not_set_the_time_back():
+    past = NOW - 9 * DAY
+    unit, day = Unit(together(past)), range(past + 60, past + DAY + 1, 60)
+    unit.publish([(0, time) for time in day])
+    unit.publish([(tag, time) for tag in (1, 2, 3) for time in day])
+    assert unit.idle(1) == past + DAY + 1

@@ -87,7 +87,10 @@ class PlantClock:
             for steady in self._strays.keys() & set(unit[in_line].tolist()):
                 self._wild.update(self._strays.pop(steady).times)
             self._wild.difference_update(tag[in_line].tolist())
-        for row in np.flatnonzero(ahead | (behind & ~initial)):
+        # A tag counts by its last value in the message, as one that is catching up begins far behind.
+        astray = np.zeros(len(self._unit_of), bool)
+        astray[tag] = stray = ahead | (behind & ~initial)
+        for row in np.flatnonzero(stray & astray[tag]):
             strays = self._strays.setdefault(int(unit[row]), _Strays())
             strays.times[int(tag[row])] = int(time[row])
             strays.count += 1
