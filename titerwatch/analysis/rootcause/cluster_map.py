@@ -12,8 +12,7 @@ from titerwatch.analysis.rootcause.evidence.target import FEWEST_BATCHES, Flags,
 from titerwatch.analysis.rootcause.features.feature import Feature, FeatureSet
 
 MOST_CONTRIBUTIONS = 60
-# Up to this many batches, each is left out alone. More are left out in ten folds.
-ONE_BY_ONE = 30
+FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -42,12 +41,10 @@ def map_clusters(features: FeatureSet, target: Target, alphas: Sequence[float] =
     contrast, points = _fit(values, bad, everything, alphas)
     if not contrast.components.any():
         return None
-    folds = len(bad) if len(bad) <= ONE_BY_ONE else 10
-    fold = np.argsort(np.argsort(bad, kind="stable")) % folds
-    for out in (fold == number for number in range(folds)):
-        # The weights use the groups, so they are found again too. A large fit keeps the alpha, for speed.
-        choice = alphas if len(bad) <= ONE_BY_ONE else [contrast.alpha]
-        refit, placed = _fit(values[~out], bad[~out], values[out], choice)
+    fold = np.argsort(np.argsort(bad, kind="stable")) % FOLDS
+    for out in (fold == number for number in np.unique(fold)):
+        # The weights use the groups, so they are found again too.
+        refit, placed = _fit(values[~out], bad[~out], values[out], [contrast.alpha])
         placed[:, 1] *= np.sign(refit.components[:, 1] @ contrast.components[:, 1]) or 1.0
         points[target.rows[out]] = placed
 
