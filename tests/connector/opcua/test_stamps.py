@@ -277,3 +277,36 @@ def test_a_set_point_follows_a_probe_whose_wrong_clock_shows_a_moment_later(then
     probe = [(at, 0, at + offset, n) for n, (at, offset) in enumerate(zip(times, offsets, strict=True))]
     source.play([*probe, (20, 1, 5, 0)])
     assert source.times(1) == {0: pytest.approx(20, abs=0.5)}
+
+
+def test_a_batch_id_on_a_slow_clock_does_not_pass_for_late_while_plant_time_catches_up():
+    source = SimulatedSource(signal=[2])
+    source.play([], rest=30)
+    # As after a repeated message, which is as old as the outage.
+    source.clock.now -= 10 * 10**9
+    source.play([(32, 2, 27, 0)])
+    assert source.times(2) == {0: pytest.approx(32)}
+
+
+@pytest.mark.parametrize(
+    ("stamp", "probe_sticks", "stored"), [(10, False, 33), (29, True, 33), (32, False, 32), (29, False, 29)]
+)
+def test_a_batch_id_that_changed_in_a_hole_keeps_its_stamp_only_if_that_can_be_true(
+    stamp, probe_sticks, stored
+):
+    source = SimulatedSource(signal=[2])
+    times = [n / 5 for n in range(5, 158)]
+    source.play(((at, 0, min(at, 29) if probe_sticks else at, at) for at in times), rest=0)
+    source.tracker.lose([0, 2], GapCause.SUBSCRIPTION_LOST)
+    source.tracker.records["initial"][2] = True
+    source.play([(33, 2, stamp, 0)])
+    assert source.times(2) == {0: pytest.approx(stored)}
+
+
+def test_a_batch_id_whose_item_had_stalled_keeps_its_old_stamp():
+    source = SimulatedSource(signal=[2])
+    source.play([], rest=30)
+    source.tracker.lose([2], GapCause.STALLED)
+    source.tracker.records["initial"][2] = True
+    source.play([(33, 2, 10, 0)])
+    assert source.times(2) == {0: pytest.approx(10)}

@@ -17,7 +17,7 @@ from titerwatch.connector.opcua.arrival import Placing, place
 from titerwatch.connector.opcua.clock import PlantClock
 from titerwatch.connector.opcua.pace import MOST_DRIFT, TOLERANCE, WAIT, Reading, keeps_pace, outruns
 from titerwatch.connector.opcua.replays import Replays
-from titerwatch.connector.opcua.tag_state import CLOCK_RECORD, DELIVERY, Tag, load_records
+from titerwatch.connector.opcua.tag_state import CLOCK_RECORD, DELIVERY, GapCause, Tag, load_records
 from titerwatch.storage.instants import DAY_NS, SECOND
 from titerwatch.storage.samples import BAD
 
@@ -104,10 +104,27 @@ class StampJudge:
             # At first contact it may yet prove to be the start of a replay.
             self.blamed[slot], clock["wrong"], doubtful = reading, latest > 0, True
             clock["skew"] = reading.skew * clock["wrong"]
-        if doubtful or (source <= latest and not repeats):
+        if doubtful or (not repeats and (source <= latest or self._is_backdated(slot, reading))):
             source = after(latest, reading.received if reading.received > latest else server_time)
         clock["first"] = clock["first"] or source
         return source
+
+    def _is_backdated(self, slot: int, reading: Reading) -> bool:
+        """Whether a change that came about in a hole bears the stamp of a wrong clock."""
+        record, unit, reading = self._latest[slot], self._unit[slot], reading._replace(slack=0)
+        if not record["time"] or reading.has_skew(0):
+            return False
+        # A batch signal is never late, so one that worked until the hole had not changed before it.
+        worked = record["cause"] != GapCause.STALLED and not record["declared"] and record["status"] < BAD
+        if self._tags[slot].signal and worked and reading.source < self._clock.complete[unit] - TOLERANCE:
+            return True
+        return self._shares_wrong_clock(slot, reading) and bool(
+            self.clocks["wrong"][self._unit == unit].any()
+        )
+
+    def _shares_wrong_clock(self, slot: int, reading: Reading) -> bool:
+        """Tags on one controller share its clock."""
+        return any(reading.same_clock(other) for other in self._wrong_clocks[self._unit[slot]])
 
     def is_over(self, slot: int, server_time: int) -> bool:
         """Whether the tag's run has waited long enough."""
@@ -156,14 +173,14 @@ class StampJudge:
             self.clocks["wrong"][slot]
             or keeps_pace(first, last)
             or (before and abs(last.skew) > DELIVERY * SECOND and keeps_pace(before[-1], last))
-            # Tags on one controller share its clock.
-            or any(first.same_clock(other) for other in self._wrong_clocks[unit])
+            or self._shares_wrong_clock(slot, first)
         ):
             return False
         # A value may come long after the rest of its unit only if its tag was cut off. A batch signal
         # comes from the controller itself, so it is not even a little late.
-        present = min(self._clock.now[unit], first.received - first.slack)
-        delay = TOLERANCE if self._tags[slot].signal else self._clock.near[unit]
+        now, near, arrival = self._clock.now[unit], self._clock.near[unit], first.received - first.slack
+        present = now if now < arrival - near else arrival
+        delay = TOLERANCE if self._tags[slot].signal else near
         earliest = max(record["time"], 0 if record["status"] >= BAD else present - delay)
         return bool(first.source > earliest and first.skew > -NEVER_SET and not self._is_ahead(slot, last))
 
@@ -200,5 +217,6 @@ class StampJudge:
 
     def _note_wrong_clock(self, slot: int, reading: Reading) -> None:
         known = self._wrong_clocks[self._unit[slot]]
-        if not any(reading.same_clock(other) for other in known):
-            known.append(reading)
+        for other in [each for each in known if reading.same_clock(each)]:
+            known.remove(other)
+        known.append(reading)
