@@ -71,7 +71,7 @@ def synthetic(cases):
     """The count is exact if each true event is a step, but for those that came during the one before."""
     exact, errors = [], []
     for batch, truth, *_ in cases:
-        steps = division_of(batch).steps
+        steps = division_of(batch).step_transitions
         absorbed = sum(
             any(each.start <= earlier + HOUR / 4 and later < each.end for each in steps)
             for earlier, later in itertools.pairwise(truth)

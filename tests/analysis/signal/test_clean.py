@@ -140,3 +140,9 @@ def test_a_profile_holds_each_blocks_mean_and_spread():
     assert profile.mean[[1, -1], 0] == pytest.approx([values[2:4].mean(), values[-2:].mean()], abs=1e-8)
     assert profile.spread[1, 0] == pytest.approx(values[2:4].std())
     assert np.isnan(profile.mean[500:550]).all()
+
+
+@pytest.mark.parametrize("period", [4, 6, 9, 14])
+def test_the_first_swings_of_a_loop_that_hunts_are_kept(period):
+    swings = 0.3 * (ROWS >= 2000) * np.sin(2 * np.pi * (ROWS - 2000) / period)
+    assert not clean(one_tag(noisy() + swings)).flags.any()

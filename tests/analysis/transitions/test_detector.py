@@ -25,10 +25,10 @@ PAPER = PhaseParameters(method="paper", half_window=100, k=25, threshold=12.0)
 
 
 class Signals:
-    """Two days of hand-made tags."""
+    """Hand-made tags."""
 
-    def __init__(self, step):
-        self.time = np.arange(0, 2 * DAY, step)
+    def __init__(self, step, days=2):
+        self.time = np.arange(0, days * DAY, step)
         self.random = np.random.default_rng(3)
 
     def noise(self, size=1.0):
@@ -359,3 +359,48 @@ def test_a_start_up_that_earlier_batches_had_too_is_no_transition():
 
     history = divisions(filled() for _ in range(3))
     assert hours(replay(filled(), history)) == pytest.approx([20], abs=0.05)
+
+
+@pytest.mark.parametrize("taught", [False, True])
+def test_a_clear_step_is_announced_after_a_far_larger_one(made, taught):
+    def stirred():
+        return made.batch(stirrer=200 + 600 * made.ramp(10) + 100 * made.ramp(30) + made.noise())
+
+    history = divisions(stirred() for _ in range(3 * taught))
+    assert hours(replay(stirred(), history)) == pytest.approx([10, 30], abs=0.05)
+
+
+@pytest.mark.parametrize("period", [0.7, 3])
+def test_a_loop_that_goes_on_hunting_makes_no_step(period):
+    made = Signals(180.0, days=4)
+    swing = 6 * made.ramp(50) * np.sin(2 * np.pi * (made.time / HOUR - 50) / period)
+    (found,) = replay(made.batch(DO=40 + swing + made.noise(0.4)))
+    assert (found.kind, found.start) == ("regime", pytest.approx(50 * HOUR, abs=HOUR))
+
+
+def test_smooth_growth_makes_no_step():
+    made = Signals(180.0, days=4)
+    densities = {
+        f"OD {each}": 0.1 * np.exp(made.time / (20 * HOUR)) * (1 + made.noise(0.01)) for each in "abcdef"
+    }
+    assert steps(replay(made.batch(**densities))) == []
+
+
+def test_an_on_off_output_is_announced_in_its_first_cycle_only(made):
+    found = replay(made.batch(heater=100.0 * (made.time / HOUR % 1.3 > 0.8)))
+    assert all(each.start < 1.4 * HOUR for each in found)
+
+
+def test_filling_in_the_first_rows_hides_no_feed(made):
+    volume = 1500 * (made.time > made.time[8]) + 75 * made.ramp(20, 30) + made.noise(0.5)
+    assert hours(replay(made.batch(volume=volume))) == pytest.approx([20], abs=0.1)
+
+
+def test_a_stir_the_other_way_is_not_taken_for_the_step_that_is_due():
+    made = Signals(60.0)
+
+    def shifted(stir=0.0):
+        return made.batch(pH=7 + stir * made.ramp(19.9, 2) - 0.15 * made.ramp(20.2, 10) + made.noise(0.001))
+
+    (found,) = replay(shifted(0.015), divisions(shifted() for _ in range(3)))
+    assert found.start == pytest.approx(20.2 * HOUR, abs=120)

@@ -39,7 +39,7 @@ def divided(time=TIME, parameters=None, history=(), clock=None, **tags):
 
 
 def starts(division):
-    return [transition.start for transition in division.steps]
+    return [transition.start for transition in division.step_transitions]
 
 
 @pytest.mark.parametrize("length", [0, 60, 120, 300, 1800, 5400, 6 * HOUR])
@@ -163,7 +163,7 @@ def test_dilutions_of_a_growing_culture_are_found(seed):
 def test_a_counters_ticks_are_no_steps_but_a_totals_few_feeds_are():
     time, rng = np.arange(300) * 300.0, np.random.default_rng(0)
     ticks = np.floor(15 * (time / time[-1]) ** 0.7)
-    assert divided(time, total=(ticks + np.append(0, ticks[:-1])) / 2).steps == ()
+    assert divided(time, total=(ticks + np.append(0, ticks[:-1])) / 2).step_transitions == ()
     feeds = np.arange(1, 12) * DAY
     total = sum(rng.uniform(60, 90) * ramp(TIME, start, 0) for start in feeds)
     assert starts(divided(total=total)) == pytest.approx(feeds, abs=60)
@@ -238,7 +238,7 @@ def test_units_offsets_and_column_order_change_nothing(seed):
     factors = 10 ** rng.uniform(-6, 6, count) * rng.choice([-1, 1], count)
     values = (batch.values + rng.uniform(-1e3, 1e3, count)) * factors
     changed = replace(batch, values=values[:, order], tags=tuple(batch.tags[j] for j in order))
-    one, other = (profile_of(each).division.steps for each in (batch, changed))
+    one, other = (profile_of(each).division.step_transitions for each in (batch, changed))
     assert len(one) == 4
     assert [(t.start, t.end, t.tags) for t in one] == [(t.start, t.end, t.tags) for t in other]
 
@@ -362,3 +362,37 @@ def test_noise_does_not_break_a_slow_ramp_into_pieces(seed):
 def test_a_bolus_during_a_slow_feed_does_not_hide_it():
     level = volume(length=6 * HOUR, sd=0.1) + 7.5 * ramp(TIME, FEEDS[1] + HOUR, 0)
     assert starts(divided(volume=level)) == pytest.approx(FEEDS, abs=HOUR)
+
+
+@pytest.mark.parametrize("tag", ["stirrer", "SC_101"])
+def test_a_clear_step_counts_after_a_far_larger_one(tag):
+    speed = 200 + 600 * ramp(TIME, 2 * DAY, 0) + 100 * ramp(TIME, 6 * DAY, 0) + noise(1)
+    assert starts(divided(**{tag: speed})) == pytest.approx([2 * DAY, 6 * DAY], abs=60)
+
+
+def test_boluses_are_left_out_whatever_the_volume_is_called():
+    assert starts(divided(WT_401=volume(FEEDS[:1]) + boluses())) == pytest.approx(FEEDS[:1], abs=120)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_burst_of_shots_is_no_step_of_their_total(seed):
+    time = TIME[:6000:3]
+    shots = np.random.default_rng(seed).random(len(time)) < 0.08
+    assert starts(divided(time, total=2.0 * np.cumsum(shots))) == []
+
+
+@pytest.mark.parametrize("hours", [12, 24, 48])
+def test_a_smooth_cycle_is_no_regime(hours):
+    assert divided(jacket=25 + 2 * np.sin(2 * np.pi * TIME / (hours * HOUR)) + noise(0.02)).transitions == ()
+
+
+def test_a_dead_band_hides_no_shift():
+    band = 0.12 * (TIME / (0.4 * HOUR) % 1) + noise(0.008)
+    division = divided(temperature=37 - 4 * ramp(TIME, 3 * DAY, 1800) + band)
+    assert starts(division) == pytest.approx([3 * DAY], abs=180)
+
+
+def test_a_wild_reading_in_the_last_rows_is_no_step_and_hides_none():
+    values = volume()
+    values[-3:] = 9999
+    assert starts(divided(volume=values)) == pytest.approx(FEEDS, abs=120)

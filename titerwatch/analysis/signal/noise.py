@@ -37,12 +37,17 @@ def middle(values: Floats) -> float:
     return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
 
 
+@compiled()
+def median_of_three(one: float, other: float, third: float) -> float:
+    return min(max(one, min(other, third)), max(other, third))
+
+
 def rounding_error(values: Floats) -> float:
     """A difference below this is floating-point residue, such as a change of unit leaves."""
     return RESIDUE * float(np.abs(thinned(values)).max(initial=0.0))
 
 
-@compiled(inline="always")
+@compiled(allocates=False)
 def note_change(tag: np.void, change: float) -> None:
     tag["readings"] += 1
     if change:
@@ -51,7 +56,7 @@ def note_change(tag: np.void, change: float) -> None:
         tag["falls"] += change < 0
 
 
-@compiled(inline="always")
+@compiled(allocates=False)
 def changes_of(tag: np.void, least: float) -> int:
     """How many of the latest changes are at least `least`."""
     count, sizes = 0, tag["sizes"]
@@ -121,8 +126,8 @@ class Changes:
 
     @property
     def usual(self) -> float:
-        """The upper quartile, if it is a habit: a noisy tag's jitter, or a counter's tick."""
-        rank = max(HABIT, len(self._sizes) * HABIT // MEMORY)
+        """The median change, if it is a habit: a noisy tag's jitter, or a counter's tick."""
+        rank = max(HABIT, len(self._sizes) // 2)
         size = float(self._sizes[-rank]) if len(self._sizes) >= rank else 0.0
         return max(self.resolution, size * self._is_habit(size))
 

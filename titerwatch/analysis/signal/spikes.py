@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.compiled import compiled
-from titerwatch.analysis.signal.noise import CHANGES, MEMORY, RESIDUE, changes_of, is_last_digit, note_change
+from titerwatch.analysis.signal.noise import (
+    CHANGES,
+    MEMORY,
+    RESIDUE,
+    changes_of,
+    is_last_digit,
+    median_of_three,
+    note_change,
+)
 
 SPIKE_JUMPS = 7.0  # a reading is doubtful if it jumps this many times as far as the tag's median change
 _FIRST_ROWS = 8  # rows that show a tag's level and noise before its first reading is judged
@@ -20,7 +28,7 @@ DESPIKER = np.dtype(
     [
         ("cursor", np.int64),  # the first row that is not settled
         ("level", np.float64),  # the latest reading that was kept
-        ("change", np.float64),  # the change that led to it
+        ("change", np.float64),  # the size of the change that led to it, or what is left of a larger one
         *CHANGES,
     ],
     align=True,
@@ -32,10 +40,10 @@ def longest_spike(step: float) -> int:
     return min(max(round(_SPIKE_SECONDS / step), _FEWEST_ROWS), _MOST_ROWS)
 
 
-@compiled(inline="always")
+@compiled(allocates=False)
 def _doubtful(tag: np.void, change: float, longest: int) -> bool:
-    """Whether `change` is not of the tag's usual size, its last digit, or the next stride of a ramp."""
-    if abs(change) <= RESIDUE * abs(tag["level"]) or _RETURNED < tag["change"] / change < 1 / _RETURNED:
+    """Whether `change` is not of the tag's usual size, its last digit, or as large as one just before."""
+    if abs(change) <= RESIDUE * abs(tag["level"]) or _RETURNED < abs(tag["change"] / change) < 1 / _RETURNED:
         return False
     alike = changes_of(tag, abs(change) / SPIKE_JUMPS)
     # A long rest counts as so many changes of 0.
@@ -54,7 +62,7 @@ def _begin(tag: np.void, first: Floats) -> None:
         if not np.isnan(reading):
             count += 1
             if count == 2:
-                tag["level"] = min(max(reading, min(one, last)), max(one, last))
+                tag["level"] = median_of_three(one, last, reading)
             if count >= 2:
                 note_change(tag, reading - last)
             last = reading
@@ -64,19 +72,21 @@ def _begin(tag: np.void, first: Floats) -> None:
 def _look_ahead(ahead: Floats, level: float, longest: int, ended: bool) -> tuple[int, int]:
     """For the doubtful `ahead[0]`: how many rows its spike has (0 if it is none), and how many rows told.
 
-    The second is -1 where later rows must tell.
+    The second is -1 where later rows must tell. A spike stays back, while a loop that hunts swings on.
     """
-    jump, strides = ahead[0] - level, 0
-    for row in range(1, min(longest + 1, len(ahead))):
-        if abs(ahead[row] - level) < _RETURNED * abs(jump):
-            return row, row
-        strides += (ahead[row] - ahead[row - 1]) / jump > _RETURNED
-        if strides == row == 2:
+    jump, strides, back = ahead[0] - level, 0, 0
+    for row in range(1, len(ahead)):
+        share = (ahead[row] - level) / jump
+        if _RETURNED < -share < 1 / _RETURNED:
             return 0, row
-    if len(ahead) > longest:
-        return 0, longest
+        if back:
+            return back, row
+        back = row if abs(share) < _RETURNED else 0
+        strides += (ahead[row] - ahead[row - 1]) / jump > _RETURNED
+        if not back and (strides == row == 2 or row == longest):
+            return 0, row
     # At the batch's end, two readings are a level and one is a spike.
-    return int(len(ahead) == 1), len(ahead) - 1 if ended else -1
+    return back or int(len(ahead) == 1), len(ahead) - 1 if ended else -1
 
 
 @compiled(allocates=False)
@@ -117,6 +127,6 @@ def despike(
                     row += length
                     continue
             note_change(tag, change)
-            tag["level"], tag["change"] = column[row], change
+            tag["level"], tag["change"] = column[row], max(abs(change), tag["change"] / 2)
             row += 1
         tag["cursor"] = row

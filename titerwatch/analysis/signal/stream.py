@@ -32,9 +32,9 @@ class Cleaner:
     `step` is the time between rows, in seconds.
 
     >>> cleaner = Cleaner(["pH"], step=60.0)
-    >>> readings = [[7.0]] * 10 + [[0.0], [7.0]]
-    >>> cleaner.update(60.0 * np.arange(12), readings).values[-3:, 0]
-    array([ 7., nan,  7.])
+    >>> readings = [[7.0]] * 10 + [[0.0], [7.0], [7.0]]
+    >>> cleaner.update(60.0 * np.arange(13), readings).values[-4:, 0]
+    array([ 7., nan,  7.,  7.])
     """
 
     def __init__(self, tags: Sequence[str], step: float, declared: DeclaredTags = NOTHING_DECLARED) -> None:

@@ -3,9 +3,11 @@
 A change of any speed is abrupt at one of these scales, and the memory needed does not grow with the batch.
 """
 
+from dataclasses import dataclass, fields
 from functools import cache
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from titerwatch.analysis.compiled import compiled
@@ -15,14 +17,59 @@ from titerwatch.analysis.transitions.constants import Constants
 LEVEL, SLOPE, SCATTER = range(3)
 TINY = 1e-37  # stands for 0 in a divisor
 
-# One tag's change of level, slope or scatter, as it was known at the row `known`. See `shifts.Shift`.
-SHIFT = np.dtype(
-    [(name, np.int64) for name in ("tag", "feature", "block", "start", "end", "known", "closed")]
-    + [
-        (name, np.float64)
-        for name in ("before", "after", "farthest", "score", "drift", "span", "usual_change")
-    ]
-)
+
+@dataclass(slots=True)
+class Shift:
+    """One tag's change of level, slope or scatter, from row `start` to row `end`, give or take `block`.
+
+    It was `known` at that row, by when the tag had covered `span` and shown a `usual_change`. Compiled code
+    holds it as a record of the type `SHIFT`.
+    """
+
+    tag: int
+    feature: int
+    block: int
+    start: int
+    end: int
+    known: int
+    closed: int
+    before: float
+    after: float
+    farthest: float
+    score: float
+    drift: float  # in a row, just before it
+    span: float
+    usual_change: float
+    announced_at: float | None = None
+
+    @property
+    def is_step(self) -> bool:
+        return self.feature == LEVEL
+
+    @property
+    def change(self) -> float:
+        return self.after - self.before
+
+    @property
+    def size(self) -> float:
+        return abs(self.after - self.before)
+
+    @property
+    def reach(self) -> float:
+        return abs(self.farthest - self.before)
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+
+@register_jitable
+def pace(step: Shift) -> float:
+    """How far the step went in a row."""
+    return abs(step.farthest - step.before) / max(step.end - step.start, 1)
+
+
+SHIFT = np.dtype([(each.name, each.type) for each in fields(Shift)[:-1]])
 # A tag's latest reading and its row, its extremes, and the level and margin that its open step is held to.
 TAG = np.dtype(
     [("row", np.int64), *CHANGES]
@@ -36,6 +83,7 @@ def scale_type(c: Constants) -> np.dtype[np.void]:
     kept = max(c.window, 2 * c.hold)
     return np.dtype(
         [(name, np.int64) for name in ("size", "seen", "unbroken", "sampled")]
+        + [(name, np.bool_) for name in ("seeks_steps", "seeks_regimes")]
         + [(name, np.float64) for name in ("mean", "variance", "covariance")]  # of the latest block
         + [("series", np.float64, (3, kept))]
         + [("usual", np.float64, (2,)), ("distances", np.float32, (2, c.sampled))],

@@ -3,6 +3,7 @@
 `python -m benchmarks.accuracy.ablation` shows what is lost when a rule is switched off.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from titerwatch.analysis.batch import HOUR
@@ -15,24 +16,25 @@ class Constants(NamedTuple):
     sampled: int = 24  # earlier distances that say what is usual
     usual: float = 0.8  # quantile of those, so that a few steps among them do not raise it
     threshold: float = 8.0  # usual distances that make a block new: about 5.5 SDs of white noise
-    doubt: float = 6.0  # blocks; the threshold rises by this over the blocks seen, since a few say little
     # Steps
     rest: int = 6  # blocks without progress that end a step
     pace: float = 0.15  # share of a step's pace that is still progress; at its inverse, another has begun
     abrupt: float = 4.0  # times what the tag changes anyway in as long a time; less is drift
     # Regimes
     hold: int = 10  # blocks for which a slope or scatter must last, on each side
-    regime_threshold: float = 4.0  # usual distances between the sides; a smooth curve gives about 2
-    regime_ratio: float = 3.0  # times; a smaller change of slope or scatter is the same regime
+    regime_threshold: float = 5.0  # usual distances between the sides; a wandering tag reaches 4
+    sudden: float = 0.7  # share of a change of slope that comes within two blocks; a curve bends slowly
     scatter_share: float = 0.01  # share of the tag's range; a smaller change of scatter does not show
     # What is too small to matter
     sensitivity: float = 1.0  # divides the next two
     least_share: float = 0.25  # share of the tag's usual large step; a bolus is about a tenth of a feed
-    span_share: float = 0.08  # share of the range over which the tag drifts
+    span_share: float = 0.08  # share of the tag's range; a tenth of it shows on a trend
     digits: float = 2.5  # usual changes between readings; a last digit flickers by one or two
+    clear: float = 15.0  # the same, for a step that is small beside the tag's others but no bolus
     most_steps: int = 24  # steps in a batch; a tag with more is cycling in its loop's dead band
     dilution: float = 0.08  # share of a measured level; a loop holds its tag closer than this
     margin: float = 1.5  # times the largest move that earlier batches made in passing
+    unproven: float = 2.0  # times as clear, for a step that no earlier batch leads one to expect
     # Lengths of time, as shares of the batch
     finest: float = 1 / 16_000  # a shorter block adds work and nothing else: a minute in 12 days
     brief: float = 0.005  # start-up, and a dip or pulse that is undone; at most twice `inside`
@@ -58,17 +60,16 @@ class Lengths(NamedTuple):
     longest_step: float
 
     @staticmethod
+    @lru_cache
     def of(rows: float, step: float, c: Constants) -> "Lengths":
         """For a batch of `rows` rows that are `step` seconds apart."""
-        together, inside, dropout = (
-            min(c.moment * rows, each / step) for each in (c.together, c.inside, c.dropout)
-        )
+        moment = c.moment * rows
         regime = max(min(c.regime_share * rows, c.regime / step), c.hold)
         return Lengths(
-            max(min(c.brief * rows, 2 * c.inside / step), 2),
-            max(together, 2),
-            inside,
-            dropout,
-            regime,
-            2 * regime,
+            brief=max(min(c.brief * rows, 2 * c.inside / step), 2.0),
+            together=max(min(c.together / step, moment), 2.0),
+            inside=min(c.inside / step, moment),
+            dropout=min(c.dropout / step, moment),
+            shortest_regime=float(regime),
+            longest_step=2.0 * regime,
         )

@@ -1,6 +1,7 @@
 """The detector: transitions announced as a batch runs, from the samples so far alone."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import median
 from types import MappingProxyType
@@ -10,11 +11,11 @@ import numpy as np
 from titerwatch.analysis.batch import Clock, Floats
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED, DeclaredTags
 from titerwatch.analysis.signal.stream import CleanRows
-from titerwatch.analysis.transitions.blocks import SLOPE
+from titerwatch.analysis.transitions.blocks import SLOPE, Shift
 from titerwatch.analysis.transitions.constants import CONSTANTS, Constants, Lengths
 from titerwatch.analysis.transitions.gathering import Gathering
 from titerwatch.analysis.transitions.results import Division, Transition
-from titerwatch.analysis.transitions.shifts import Shift, ShiftFinder
+from titerwatch.analysis.transitions.shifts import ShiftFinder
 from titerwatch.analysis.transitions.significance import LiveJudge, habit_of
 
 
@@ -58,15 +59,17 @@ class TransitionDetector:
         self._columns = [index for index, tag in enumerate(tags) if tag not in declared.without_transitions]
         tags = [tags[index] for index in self._columns]
         self._c, self._step, self._seconds = constants, step, clock.seconds(step)
-        self._usual_rows = median([each.duration / step for each in history] or [0]) or math.inf
-        self._finder = ShiftFinder(len(tags), self._seconds, self._usual_rows, constants)
+        self._usual_rows = median([each.duration / step for each in history] or [0])
+        self._finder = ShiftFinder(len(tags), self._seconds, self._usual_rows or math.inf, constants)
         self._gathering = Gathering(tags, units, declared, clock, step, constants)
-        due: dict[str, list[float]] = {tag: [] for tag in tags}
-        for earlier in (each for division in history for each in division.steps):
-            for tag in due.keys() & earlier.tags:
-                due[tag].append(earlier.start / step)
+        due: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        for earlier in (each for division in history for each in division.step_transitions):
+            rows = max((earlier.end - earlier.start) / step, 1)
+            for move in earlier.moves:
+                due[move.tag].append((earlier.start / step, move.change / rows))
+        cycle = Lengths.of(math.inf, self._seconds, constants).longest_step
         self._judges = [
-            LiveJudge(role, habit_of(tag, history), due[tag], constants)
+            LiveJudge(role, habit_of(tag, history), due[tag], cycle, constants)
             for tag, role in zip(tags, self._gathering.roles, strict=True)
         ]
         self._under_way: dict[int, Shift] = {}  # by tag: the announced step that has not come to rest
@@ -81,11 +84,13 @@ class TransitionDetector:
         if self._origin is None:
             self._origin = float(rows.time[0])
         numbers = np.rint((rows.time - self._origin) / self._step).astype(np.int64)
-        for fields in self._finder.update(numbers, rows.values.T[self._columns], self.distance).tolist():
-            shift = Shift(*fields)
-            if self._is_news(shift):
+        for shift in self._finder.update(numbers, rows.values.T[self._columns], self.distance):
+            # With no earlier batch to tell the length, a quarter of it is taken to have passed.
+            length = self._usual_rows or max(4 * shift.known, 1 / self._c.brief)
+            lengths = Lengths.of(length, self._seconds, self._c)
+            if self._is_news(shift, length, lengths):
                 shift.announced_at = float(rows.known_at[np.searchsorted(numbers, shift.known)])
-                self._gathering.add(shift, self._lengths(shift))
+                self._gathering.add(shift, lengths)
         self.distance /= self._c.threshold
 
     @property
@@ -94,35 +99,23 @@ class TransitionDetector:
         found = self._gathering.transitions(self._origin or 0.0)
         return tuple(sorted(found, key=lambda each: each.detected_at or 0.0))
 
-    def _is_news(self, shift: Shift) -> bool:
-        judge, lengths = self._judges[shift.tag], self._lengths(shift)
+    def _is_news(self, shift: Shift, rows: float, lengths: Lengths) -> bool:
+        judge = self._judges[shift.tag]
         if not shift.is_step:
             lasted = 2 * self._c.hold * shift.block >= lengths.shortest_regime
-            return lasted and judge.regime_counts(shift, self._rows(shift))
+            return lasted and judge.regime_counts(shift, rows)
         told = self._under_way.pop(shift.tag, None)
         if shift.length > lengths.longest_step:
             if told:  # what seemed a step goes on, and so is a new slope
                 told.feature, told.block, told.end = SLOPE, shift.length // self._c.hold, shift.start
-                told.before, told.after = 0.0, (shift.after - shift.before) / shift.length
-                self._gathering.part(told)
+                told.before, told.after = 0.0, shift.change / shift.length
             return False
         news = told is None and judge.step_counts(shift, lengths.brief)
         if told:
-            told.end, told.after, told.farthest, told.score = (
-                shift.end,
-                shift.after,
-                shift.farthest,
-                shift.score,
-            )
+            told.end, told.score = shift.end, shift.score
+            told.after, told.farthest = shift.after, shift.farthest
         if shift.closed:
             judge.learn(shift, announced=news or told is not None)
         elif told or news:
             self._under_way[shift.tag] = told or shift
         return news
-
-    def _rows(self, shift: Shift) -> float:
-        """The batch's length. With no earlier batch to tell it, a quarter of it is taken to have passed."""
-        return self._usual_rows if self._usual_rows < math.inf else max(4 * shift.known, 1 / self._c.brief)
-
-    def _lengths(self, shift: Shift) -> Lengths:
-        return Lengths.of(self._rows(shift), self._seconds, self._c)

@@ -7,10 +7,9 @@ from typing import get_args
 
 from titerwatch.analysis.batch import HOUR, Clock
 from titerwatch.analysis.signal.declared import DeclaredTags
-from titerwatch.analysis.transitions.blocks import LEVEL, SCATTER, SLOPE
+from titerwatch.analysis.transitions.blocks import LEVEL, SCATTER, SLOPE, Shift
 from titerwatch.analysis.transitions.constants import Constants, Lengths
 from titerwatch.analysis.transitions.results import Feature, Move, Transition
-from titerwatch.analysis.transitions.shifts import Shift
 
 _STRONGEST = 1000.0  # a tag without noise would score without limit
 
@@ -18,7 +17,7 @@ _STRONGEST = 1000.0  # a tag without noise would score without limit
 class Gathering:
     """Sorts shifts, which count rows and columns, into transitions in the batch's own terms.
 
-    A transition's first shift says when it began, and whether it is a step or a regime.
+    A transition's first shift says when it began. It is a regime if none of its shifts is a step.
     """
 
     def __init__(
@@ -52,26 +51,17 @@ class Gathering:
         else:
             group.append(shift)
 
-    def part(self, regime: Shift) -> None:
-        """What had joined a step that has turned out to be this `regime` is a transition of its own."""
-        for group in [each for each in self._groups if each[0] is regime]:
-            if steps := [each for each in group if each.is_step]:
-                group[:] = [each for each in group if not each.is_step]
-                self._groups.append(steps)
-
     def _joins(self, shift: Shift, group: list[Shift], lengths: Lengths) -> bool:
         first, end = group[0], max(each.end for each in group)
         doubt = max(first.block, shift.block)
         if not shift.is_step:  # the same regime, seen again; or a step's echo
             return first.start - 2 * doubt <= shift.start <= end + self._c.hold / 2 * doubt
-        if not first.is_step:
-            return False
-        for each in group:
+        for each in (each for each in group if each.is_step):
             during_feed = (
                 self.roles[each.tag] == "totaliser" and each.start <= shift.start <= each.end + doubt
             )
             # A pump that stops is undoing its start, however long the transition took.
-            undoes = (each.after > each.before) != (shift.after > shift.before)
+            undoes = 2 * abs(shift.after - each.before) < each.size
             until = max(each.end + lengths.brief, undoes * (end + lengths.together))
             if during_feed or (each.tag == shift.tag and shift.start <= until):
                 return True
@@ -85,8 +75,8 @@ class Gathering:
         nexts = dict(itertools.pairwise(sorted({group[0].start for group in self._groups})))
         found = []
         for group in self._groups:
-            start, alike = group[0].start, [each for each in group if each.is_step == group[0].is_step]
-            end = max(each.end for each in alike) if group[0].is_step else start + 1
+            start, steps = group[0].start, [each for each in group if each.is_step]
+            alike, end = steps or group, max((each.end for each in steps), default=start + 1)
             by_tag: dict[int, list[Shift]] = {}
             for shift in sorted(
                 alike, key=lambda each: (-round(min(each.score, _STRONGEST), 3), self._tags[each.tag])

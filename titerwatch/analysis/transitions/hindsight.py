@@ -10,10 +10,17 @@ from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.profile import Quality
 from titerwatch.analysis.signal.declared import Role
 from titerwatch.analysis.signal.noise import middle, thinned
+from titerwatch.analysis.transitions.blocks import SCATTER, Shift, pace
 from titerwatch.analysis.transitions.constants import Constants, Lengths
 from titerwatch.analysis.transitions.results import TagHabit
-from titerwatch.analysis.transitions.shifts import Shift
-from titerwatch.analysis.transitions.significance import is_dilution, ripple, usual_step
+from titerwatch.analysis.transitions.significance import (
+    is_dilution,
+    least_step,
+    regime_matters,
+    ripple,
+    usual_step,
+)
+from titerwatch.analysis.transitions.steps import FIRST_JUDGED
 from titerwatch.analysis.transitions.timing import refined
 
 
@@ -30,49 +37,61 @@ class Hindsight:
 
     def review(self, found: Sequence[Shift], earlier: TagHabit | None) -> tuple[list[Shift], TagHabit]:
         """The steps among `found` that count, retimed, and the tag's habit."""
-        c = self.c
-        # Only what is there all along, such as a culture's density, can be diluted.
-        role = (
-            self.role
-            if self.role != "measured" or np.mean(thinned(self.column) > 0) > c.usual
-            else "manipulated"
-        )
+        c, role = self.c, self.role
+        # What leaves the tag's range in the last few rows cannot be told from a spike.
+        course = self.column[: max(len(self.column) - FIRST_JUDGED, 1)]
+        found = [
+            each for each in found if each.start < len(course) - 1 or each.reach < c.margin * np.ptp(course)
+        ]
         pieces = [each for each in self._joined(found, 0) if 0 < each.length <= self.lengths.longest_step]
-        span, background = self._background(pieces)
         noise = c.digits * self.quality.usual_change
         noise = max(noise, ripple([each for each in pieces if each.size > noise], role, c))
+        span, background = self._background(
+            [each for each in pieces if each.reach > noise and each.reach > c.abrupt * self._around(each)]
+        )
 
-        def least(usual: float) -> float:
-            return max(noise, max(background, c.least_share * usual) / c.sensitivity)
+        def least(usual: float, span: float = span) -> float:
+            beside_steps = least_step(self.role, usual, span, self.quality.usual_change, c)
+            return max(noise, max(background, beside_steps) / c.sensitivity)
 
-        def larger(usual: float) -> list[Shift]:
-            bar = least(usual)
-            kept = [each for each in pieces if each.reach > (noise if is_dilution(each, role, c) else bar)]
-            return self._joined(kept, self.lengths.brief)
-
-        # The smallest go first, or a bolus or a dead band's cycling would join the step beside it.
-        lasting = list(self._lasting(larger(usual_step(larger(0), role, c) / 2), role, noise))
-        usual = usual_step([step for step, diluted in lasting if diluted or step.size > least(0)], role, c)
-        bar = least(earlier.usual_step if earlier and earlier.usual_step else usual)
-        steps = [step for step, diluted in lasting if diluted or step.size > bar]
+        # The smallest go first, or a dead band's cycling would join the step beside it.
+        large = [each for each in pieces if each.reach > (noise if is_dilution(each, role, c) else least(0))]
+        lasting = list(self._lasting(self._joined(large, self.lengths.brief), noise))
+        usual = usual_step([step for step, size in lasting if size > least(0)], role, c)
+        bar = least(earlier.usual_step, earlier.span) if earlier and earlier.usual_step else least(usual)
+        steps = [step for step, size in lasting if size > bar]
         return steps, TagHabit(bar * c.sensitivity, usual, span, *self._in_passing(pieces, steps))
+
+    def regime_counts(self, shift: Shift, span: float) -> bool:
+        """As in a running batch, but a change of slope must also stand out from the tag's usual bends."""
+        shift.span, shift.usual_change = span, self.quality.usual_change
+        if not regime_matters(shift, len(self.column), self.c):
+            return False
+        lag = self.c.hold // 2 * shift.block
+        bends = np.abs(np.diff(self.column[::lag], 2))
+        return shift.feature == SCATTER or shift.size * lag > self.c.abrupt * self._change(bends, 0.5)
 
     def _background(self, steps: Sequence[Shift]) -> tuple[float, float]:
         """The tag's range after start-up, and the size of a step that would be lost in its own movement."""
-        rows = thinned(np.arange(min(int(self.lengths.brief), len(self.column) - 1), len(self.column)))
+        last = max(len(self.column) - 1 - FIRST_JUDGED, 0)
+        rows = thinned(np.arange(min(int(self.lengths.brief), last), last + 1))
         passed = np.searchsorted([row for each in steps for row in (each.start, each.end)], rows)
-        totals = np.cumsum([0.0, *(each.after - each.before for each in steps)])
+        totals = np.cumsum([0.0, *(each.change for each in steps)])
         span = float(np.ptp(self.column[rows]))
         between = (self.column[rows] - totals[passed // 2])[passed % 2 == 0]
         lag = max(1, round(self.lengths.shortest_regime * len(rows) / len(self.column)))
-        wander = 0.0 if self.role == "totaliser" else 2 * self.c.abrupt * self._change([between], lag, 0.5)
+        wander = (
+            0.0
+            if self.role == "totaliser"
+            else 2 * self.c.abrupt * self._change(np.abs(between[lag:] - between[:-lag]), 0.5)
+        )
         return span, max(
             wander, self.c.span_share * min(span, float(np.ptp(between)) if len(between) else 0.0)
         )
 
-    def _lasting(self, runs: Sequence[Shift], role: Role, noise: float) -> Iterator[tuple[Shift, bool]]:
-        """Each run that is an abrupt and lasting step, retimed, and whether it dilutes a growing culture."""
-        lengths, c = self.lengths, self.c
+    def _lasting(self, runs: Sequence[Shift], noise: float) -> Iterator[tuple[Shift, float]]:
+        """Each run that is an abrupt step, retimed, and how much of it lasts. Any dilution counts."""
+        lengths, c, since = self.lengths, self.c, 0
         edges = [0, *(row for each in runs for row in (each.start, each.end)), len(self.column) - 1]
         for index, run in enumerate(runs):
             earliest, latest = edges[2 * index], edges[2 * index + 3]
@@ -84,33 +103,43 @@ class Hindsight:
             if step.size <= noise or step.start < lengths.brief or step.length > lengths.longest_step:
                 continue
             before, after = self.column[earliest : step.start + 1], self.column[step.end : latest + 1]
-            if step.start < c.rest and np.ptp(before) > c.pace * step.size:  # still starting up
-                continue
-            diluted = is_dilution(step, role, c) and _rise(before) > c.pace * step.size and _rise(after) > 0
+            diluted = is_dilution(step, self.role, c) and self._regrows(step, before, after)
             # A measured tag is given longer to show that its loop pulls it back.
             wait = lengths.shortest_regime if self.role == "measured" else lengths.brief
             rows = 2 * round(max(wait, step.length))
-            kept = (middle(thinned(after[:rows])) - middle(thinned(before[-rows:]))) / (
-                step.after - step.before
-            )
-            if (diluted or 2 * kept > 1) and self._abrupt(step, before, 0 if diluted else rest):
-                yield step, diluted
+            lead_up = self.column[since : step.start + 1]
+            kept = (middle(thinned(after[:rows])) - middle(thinned(before[-rows:]))) * np.sign(step.change)
+            kept -= max(self._trend(step, lead_up[-rows:]), 0) * min(rows, len(before), len(after))
+            # Its levels were taken over `rest` rows, so a trend just before it adds that much to its size.
+            trend = self._trend(step, lead_up[-2 * (step.length + rest) :]) * (step.length + rest // 2)
+            if (diluted or 2 * kept > step.size) and step.size > c.abrupt * max(self._around(step), trend):
+                since = step.end
+                yield step, np.inf if diluted else min(kept, step.size)
 
-    def _abrupt(self, step: Shift, before: Floats, rest: int) -> bool:
-        """Whether the step is large beside what the tag changes in as long a time around it."""
-        lag, reach = step.length, max(self.c.window // 2 * step.length, 2 * (step.length + rest))
+    def _regrows(self, step: Shift, before: Floats, after: Floats) -> bool:
+        """Whether the tag is there all along, was still rising `before` the step, and goes on `after` it."""
+        slope = _late_slope(before)
+        rises = slope * len(before) / 4 > self.c.pace * step.size and 2 * _late_slope(after) >= slope
+        return rises and np.mean(thinned(self.column) > 0) > self.c.usual
+
+    def _around(self, step: Shift) -> float:
+        """How far the tag goes the step's way in as long a time, on either side of it."""
+        lag, sign = step.length, np.sign(step.change)
+        reach = max(self.c.window // 2 * lag, 2 * (lag + self.c.rest))
         sides = self.column[max(0, step.start - reach) : step.start + 1], self.column[step.end :][: reach + 1]
-        # More than half, so that drift on one side counts; well under all, so that other steps do not.
-        around = self._change(sides, lag, 2 / 3)
-        # Its levels were taken over `rest` rows, so a trend just before it adds that much to its size.
-        trend = (
-            self._change([before[-2 * (lag + rest) :]], lag + rest, 0.5) * (lag + rest // 2) / (lag + rest)
+        # High, so that drift on one side counts; well under all, so that other steps do not.
+        return self._change(
+            np.concatenate([sign * (each[lag:] - each[:-lag]) for each in sides]), self.c.usual
         )
-        return step.size > self.c.abrupt * max(around, trend)
 
-    def _change(self, stretches: Sequence[Floats], lag: int, share: float) -> float:
-        """The change over `lag` rows that `share` of them do not exceed, noise apart."""
-        changes = np.sort(np.abs(np.concatenate([thinned(each[lag:] - each[:-lag]) for each in stretches])))
+    def _trend(self, step: Shift, lead_up: Floats) -> float:
+        """How far in a row the tag already went the step's way."""
+        lag = max(len(lead_up) // 2, 1)
+        return self._change(np.sign(step.change) * (lead_up[lag:] - lead_up[:-lag]), 0.5) / lag
+
+    def _change(self, changes: Floats, share: float) -> float:
+        """The change that `share` of them do not exceed, noise apart."""
+        changes = np.sort(thinned(changes))
         return float(changes[int(share * len(changes))]) - self.quality.noise if len(changes) else 0.0
 
     def _in_passing(self, pieces: Sequence[Shift], steps: Sequence[Shift]) -> tuple[float, float]:
@@ -139,23 +168,19 @@ class Hindsight:
         return runs
 
     def _continues(self, last: Shift, step: Shift, pause: float) -> bool:
-        c, between, block = self.c, step.start - last.end, min(step.block, last.block)
-        rested = abs(self.column[step.start] - self.column[last.end]) < c.pace * between * min(
-            last.pace, step.pace
-        )
-        if between > max(pause, 2 * block if rested else c.rest * block):
+        between, block = step.start - last.end, min(step.block, last.block)
+        crept = abs(self.column[step.start] - self.column[last.end])
+        rested = crept < self.c.pace * between * min(pace(last), pace(step))
+        if between > max(pause, 2 * block if rested else self.c.rest * block):
             return False
-        # A quick step stays apart from a long stir that it ends, and an endless course that it begins.
-        longest = self.lengths.longest_step
-        if c.pace * step.pace > last.pace:
-            return step.end - last.start <= (longest if pause else self.lengths.brief + step.length)
-        begins = c.pace * last.pace > step.pace and last.length <= longest
-        return not begins or step.end - last.start <= longest
+        # A quick step stays apart from a long stir that it ends.
+        longest = self.lengths.longest_step if pause else self.lengths.brief + step.length
+        return self.c.pace * pace(step) <= pace(last) or step.end - last.start <= longest
 
 
-def _rise(stretch: Floats) -> float:
-    """How far a tag still rises in the second half of `stretch`. One too short to tell may rise any way."""
+def _late_slope(stretch: Floats) -> float:
+    """From the third quarter of `stretch` to the last. One too short to tell may rise any way."""
     quarter = len(stretch) // 4
     if quarter < 2:
         return np.inf
-    return middle(thinned(stretch[-quarter:])) - middle(thinned(stretch[-2 * quarter : -quarter]))
+    return (middle(thinned(stretch[-quarter:])) - middle(thinned(stretch[-2 * quarter : -quarter]))) / quarter

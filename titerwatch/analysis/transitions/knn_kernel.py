@@ -180,7 +180,7 @@ def distance(value: float, window: Floats, k: int, usual: float, scratch: Single
     return np.sqrt(mean_of_smallest(squares, k, _ONE)[0]) * usual
 
 
-@compiled(inline="always")
+@compiled(fastmath=_FAST, allocates=False)
 def distance_bound(value: float, window: Floats, k: int) -> float:
     """What `distance` cannot exceed, found quickly: the same with the `k` latest in place of the nearest."""
     total = 0.0

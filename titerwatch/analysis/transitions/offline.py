@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,12 +9,13 @@ from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.signal.clean import Cleaned
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED, DeclaredTags
 from titerwatch.analysis.signal.spacing import bridged, step_of
+from titerwatch.analysis.transitions.blocks import Shift
 from titerwatch.analysis.transitions.constants import CONSTANTS, Constants, Lengths
 from titerwatch.analysis.transitions.gathering import Gathering
 from titerwatch.analysis.transitions.hindsight import Hindsight
 from titerwatch.analysis.transitions.results import Division, phases_between
-from titerwatch.analysis.transitions.shifts import Shift, ShiftFinder
-from titerwatch.analysis.transitions.significance import habit_of, regime_matters
+from titerwatch.analysis.transitions.shifts import ShiftFinder
+from titerwatch.analysis.transitions.significance import habit_of
 
 
 def divide(
@@ -35,23 +35,19 @@ def divide(
     finder, scores = ShiftFinder(len(tags), batch.clock.seconds(step), rows, c), np.zeros(rows)
     found = finder.update(np.arange(rows), columns, scores)
     shifts: list[list[Shift]] = [[] for _ in tags]
-    for fields in (*found[found["closed"] == 1].tolist(), *finder.still_open.tolist()):
-        shifts[fields[0]].append(Shift(*fields))
+    for shift in [each for each in found if each.closed] + finder.still_open:
+        shifts[shift.tag].append(shift)
 
     lengths = Lengths.of(rows, batch.clock.seconds(step), c)
     gathering = Gathering(tags, batch.units, declared, batch.clock, step, c)
     steps, regimes, habits = [], [], {}
     for tag, role, column, own in zip(tags, gathering.roles, columns, shifts, strict=True):
-        usual_change = quality[tag].usual_change
         hindsight = Hindsight(bridged(column), np.isnan(column), quality[tag], role, lengths, c)
         kept, habits[tag] = hindsight.review([each for each in own if each.is_step], habit_of(tag, history))
         steps += kept
-        others = (
-            replace(each, span=habits[tag].span, usual_change=usual_change)
-            for each in own
-            if not each.is_step
-        )
-        regimes += [each for each in others if regime_matters(each, rows, c)]
+        regimes += [
+            each for each in own if not each.is_step and hindsight.regime_counts(each, habits[tag].span)
+        ]
 
     # Of moves that start together, the one whose start is surest goes first, and so times the transition.
     steps.sort(key=lambda each: (each.start + 4 * each.block, tags[each.tag]))

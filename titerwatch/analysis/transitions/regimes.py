@@ -49,6 +49,15 @@ def _median(values: Floats, scratch: Singles) -> float:
 
 
 @compiled(allocates=False)
+def is_kink(slopes: Floats, change: float, c: Constants) -> bool:
+    """Whether most of the slope's `change` came at once, as it does not in growth or a daily cycle."""
+    for index in range(2, len(slopes)):  # noqa: SIM110 (numba has no generator expressions)
+        if (slopes[index] - slopes[index - 2]) / change > c.sudden:
+            return True
+    return False
+
+
+@compiled(allocates=False)
 def boundary(series: Floats, c: Constants, scratch: Singles) -> tuple[int, float, float]:
     """How many of the latest blocks belong to the new regime, and the median of each side."""
     old, new = _median(series[: -c.hold], scratch), _median(series[-c.hold :], scratch)

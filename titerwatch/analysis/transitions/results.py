@@ -93,7 +93,7 @@ class Division:
     habits: Mapping[str, TagHabit] = field(default_factory=dict)
 
     @property
-    def steps(self) -> tuple[Transition, ...]:
+    def step_transitions(self) -> tuple[Transition, ...]:
         return tuple(each for each in self.transitions if each.kind == "step")
 
     @property

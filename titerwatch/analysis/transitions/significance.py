@@ -1,21 +1,22 @@
 """Which of a tag's shifts matter: a feed does, and a bolus, a last digit or a loop's dead band does not."""
 
 import math
+from bisect import bisect
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
 from titerwatch.analysis.signal.declared import Role
 from titerwatch.analysis.signal.noise import is_last_digit
-from titerwatch.analysis.transitions.blocks import SCATTER
-from titerwatch.analysis.transitions.constants import CONSTANTS, Constants
+from titerwatch.analysis.transitions.blocks import SCATTER, Shift, pace
+from titerwatch.analysis.transitions.constants import Constants
 from titerwatch.analysis.transitions.results import Division, TagHabit, phases_between
-from titerwatch.analysis.transitions.shifts import Shift
 
 
 def is_dilution(step: Shift, role: Role, c: Constants) -> bool:
-    """Whether a measured level fell by a larger share than a loop's dead band would allow."""
-    return role == "measured" and 0 < step.after < (1 - c.dilution) * step.before
+    """Whether a measured level fell by a larger share than a dead band allows, but was not switched off."""
+    return role == "measured" and c.dilution * step.before < step.after < (1 - c.dilution) * step.before
 
 
 def ripple(steps: Sequence[Shift], role: Role, c: Constants) -> float:
@@ -40,14 +41,23 @@ def usual_step(steps: Sequence[Shift], role: Role, c: Constants) -> float:
     return sum(size**2 for size in sizes) / sum(sizes) if any(sizes) else 0.0
 
 
+def least_step(role: Role, usual: float, span: float, usual_change: float, c: Constants) -> float:
+    """What a step must exceed on a tag whose large steps have the `usual` size.
+
+    A total's small steps are boluses. On a tag that is set, any clear step was meant. A measured tag may be
+    a total under another name, so its step must also show within its `span`.
+    """
+    shown = {"totaliser": math.inf, "measured": c.margin * c.span_share * span}.get(role, 0.0)
+    return min(c.least_share * usual, max(shown, c.clear * usual_change))
+
+
 def regime_matters(shift: Shift, rows: float, c: Constants) -> bool:
-    """Whether a slope or a scatter changed manyfold, and enough to show in a batch of `rows` rows."""
-    low, high = sorted((abs(shift.before), abs(shift.after)))
-    if high <= c.regime_ratio * low:
+    """Whether a slope or a scatter at least doubled or halved, and by enough to show in `rows` rows."""
+    if 2 * shift.size < max(abs(shift.before), abs(shift.after)):
         return False
     if shift.feature == SCATTER:
         return shift.size > max(c.scatter_share * shift.span, shift.usual_change / 2)
-    return shift.size > max(shift.span / rows, c.digits * shift.usual_change / (c.hold * shift.block))
+    return shift.size > max(shift.span / rows, c.margin * shift.usual_change / shift.block)
 
 
 def habit_of(tag: str, history: Sequence[Division]) -> TagHabit | None:
@@ -64,25 +74,22 @@ def habit_of(tag: str, history: Sequence[Division]) -> TagHabit | None:
     )
 
 
-def judged_together(divisions: Sequence[Division], c: Constants = CONSTANTS) -> list[Division]:
+def judged_together(divisions: Sequence[Division]) -> list[Division]:
     """The divisions without the steps that counted only because their batch had no larger ones.
 
     A batch that was never fed has boluses for its largest steps, and only the other batches can tell.
     """
     tags = {tag for division in divisions for tag in division.habits}
-    least = {tag: c.least_share * habit.usual_step for tag in tags if (habit := habit_of(tag, divisions))}
+    least = {tag: habit.least for tag in tags if (habit := habit_of(tag, divisions))}
     judged = []
     for division in divisions:
         minor = {tag for tag, habit in division.habits.items() if 0 < habit.usual_step < least[tag]}
-        kept = [
-            replace(each, moves=moves)
-            for each in division.transitions
-            if (
-                moves := tuple(
-                    move for move in each.moves if move.tag not in minor or move.feature != "level"
-                )
-            )
-        ]
+        kept = []
+        for transition in division.transitions:
+            if moves := [
+                each for each in transition.moves if each.tag not in minor or each.feature != "level"
+            ]:
+                kept.append(replace(transition, moves=tuple(moves)))
         start = min((each.start for each in division.phases[:1]), default=0.0)
         phases = phases_between(kept, start, division.duration)
         judged.append(replace(division, transitions=tuple(kept), phases=phases) if minor else division)
@@ -90,64 +97,96 @@ def judged_together(divisions: Sequence[Division], c: Constants = CONSTANTS) -> 
 
 
 class LiveJudge:
-    """Says when one tag's step is worth announcing, from earlier batches, or else from this one so far."""
+    """Says when one tag's shift is worth announcing, from earlier batches, or else from this one so far.
 
-    def __init__(self, role: Role, habit: TagHabit | None, due: Sequence[float], c: Constants) -> None:
-        self.role, self._habit, self._due, self._c = role, habit, due, c
-        self._steps: list[Shift] = []
-        self._last_end = -math.inf
-        self._usual = self._ripple = self._in_passing = 0.0
+    `due` has the starting row and the change in a row of each step that earlier batches made.
+    """
+
+    def __init__(
+        self,
+        role: Role,
+        habit: TagHabit | None,
+        due: Sequence[tuple[float, float]],
+        cycle: float,
+        c: Constants,
+    ) -> None:
+        self._role, self._habit, self._due, self._cycle, self._c = role, habit, sorted(due), cycle, c
+        self._announced: list[Shift] = []
+        self._latest: deque[Shift] = deque(maxlen=c.most_steps)
+        self._usual = self._explained = self._ripple = self._in_passing = 0.0
 
     def regime_counts(self, shift: Shift, rows: float) -> bool:
-        span = max(shift.span, self._habit.span if self._habit else 0.0)
-        return regime_matters(replace(shift, span=span), rows, self._c)
+        shift.span = max(shift.span, self._habit.span if self._habit else 0.0)
+        return regime_matters(shift, rows, self._c)
 
     def step_counts(self, step: Shift, brief: float) -> bool:
         c, habit = self._c, self._habit
-        # Just after an announced step, what seems drift is that step itself.
-        drift = step.drift if step.start > self._last_end + brief else 0.0
-        noise = max(c.digits * step.usual_change, c.abrupt * drift * step.length, step.reach / 2)
-        if step.size <= noise or step.start < brief or step.known <= step.start + step.block:
+        if step.start < brief or step.known <= step.start + step.block:
             return False
-        due = any(abs(row - step.start) <= brief for row in self._due)
+        drifted = step.drift * (c.abrupt * step.length + step.known - step.end)
+        if step.size <= max(c.digits * step.usual_change, drifted, step.reach / 2):
+            return False
+        due = self._is_due(step, brief)
         # A jump that nothing led one to expect may be a glitch, so it must come to rest first.
-        jumped = step.length <= 2 * step.block or is_last_digit(step.reach, math.inf)
-        if jumped and not due and not step.closed:
+        if step.length <= 2 * step.block and not due and not step.closed:
             return False
         if habit is None:
             return self._stands_alone(step)
         # It must beat what earlier batches did in passing at such times, but not by more than a feed would.
         # Only a ramp that is due may be announced before it has grown to count.
-        least = c.margin * (habit.near_steps if due else max(habit.least, habit.elsewhere))
+        least = c.margin * habit.near_steps if due else c.unproven * max(habit.least, habit.elsewhere)
         least = max(least, habit.least) if step.known - step.end >= step.block else least
         most = max(habit.least, habit.usual_step / 2) if habit.usual_step else least
         return step.size > min(least, most) / c.sensitivity
 
+    def _is_due(self, step: Shift, brief: float) -> bool:
+        """Whether an earlier batch set out the same way at about this time, and not far faster."""
+        near = self._due[bisect(self._due, (step.start - brief,)) : bisect(self._due, (step.start + brief,))]
+        return any(rise * step.change > 0 and pace(step) > self._c.pace * abs(rise) for _, rise in near)
+
     def _stands_alone(self, step: Shift) -> bool:
-        """With no earlier batch, a step must be twice as clear, and unlike what the tag has done so far."""
+        """With no earlier batch, a step must be clearer, and unlike what the tag has done so far."""
         c = self._c
-        drift = step.span - step.size - sum(each.size for each in self._steps)
-        unknown = drift > 0 and not step.usual_change  # it moves, but has not yet shown by how much
-        if step.score <= 2 * c.threshold or step.start < (2 * c.window if unknown else c.window / 2):
+        if self._too_early(step) or step.score <= c.unproven * c.threshold:
             return False
-        if self.role != "set point" and is_last_digit(step.size, step.after):
+        # A total's first ticks are not yet small beside its level.
+        level = math.inf if self._role == "totaliser" and step.size <= 1 else step.after
+        if self._role != "set point" and is_last_digit(step.size, level):
             return False
-        repeats = sum(2 * abs(each.before - step.before) < step.size for each in self._steps)
-        if self.role == "measured" and repeats >= 2 and not is_dilution(step, self.role, c):
-            return False
-        least = max(c.margin * self._in_passing, c.span_share * drift, c.least_share * self._usual)
+        # A total only rises and a dilution is meant to repeat, but any other tag may cycle or wander.
+        if self._role != "totaliser" and not is_dilution(step, self._role, c):
+            walk = c.digits * step.usual_change * math.sqrt(step.length / step.block)
+            if self._repeats(step) or step.size <= c.unproven * walk:
+                return False
+        drift = step.span - step.reach - self._explained
+        beside_steps = least_step(self._role, self._usual, step.span, step.usual_change, c)
+        least = max(c.margin * self._in_passing, c.span_share * drift, beside_steps)
         return step.size > max(self._ripple, least / c.sensitivity)
+
+    def _too_early(self, step: Shift) -> bool:
+        """A tag that moves, but has not yet shown by how much it usually does, is given longer."""
+        unknown = step.span - step.reach > self._c.span_share * step.size and not step.usual_change
+        return step.start < (2 * self._c.window if unknown else self._c.window / 2)
+
+    def _repeats(self, step: Shift) -> bool:
+        """Whether the tag is cycling: it made this same move only a `cycle` ago."""
+        return any(
+            2 * abs(each.before - step.before) < step.size and 2 * each.change / step.change > 1
+            for each in self._latest
+            if step.start - each.start < self._cycle
+        )
 
     def learn(self, step: Shift, announced: bool) -> None:
         """Take note of a step that has come to rest."""
-        self._last_end = step.end if announced else self._last_end
-        if self._habit is not None:
-            return
+        if step.size > self._c.digits * step.usual_change:
+            self._latest.append(step)
+        starting_up = 2 * step.start < self._c.window
+        self._explained += step.size if announced or starting_up else 0.0
         if announced:
-            self._steps.append(step)
-            self._usual = usual_step(self._steps, self.role, self._c)
-            self._ripple = max(self._ripple, ripple(self._steps, self.role, self._c))
+            self._announced.append(step)
+            self._usual = usual_step(self._announced, self._role, self._c)
+            self._ripple = max(self._ripple, ripple(self._announced, self._role, self._c))
         elif step.reach > 2 * step.size and is_last_digit(step.reach, math.inf) and step.reach <= 1:
             self._ripple = max(self._ripple, 2 * step.reach)  # a last digit has flickered
-        elif step.size > self._c.least_share * self._usual and 2 * step.start >= self._c.window:
+        elif not starting_up:
             self._in_passing = max(self._in_passing, step.size)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from titerwatch.analysis.compiled import compiled
-from titerwatch.analysis.signal.noise import RESIDUE
-from titerwatch.analysis.transitions.blocks import LEVEL, SLOPE, TINY, push
+from titerwatch.analysis.signal.noise import RESIDUE, median_of_three
+from titerwatch.analysis.transitions.blocks import LEVEL, SLOPE, TINY, Shift, pace, push
 from titerwatch.analysis.transitions.constants import Constants
 from titerwatch.analysis.transitions.knn_kernel import Singles, distance, distance_bound, ranked
 
@@ -15,7 +15,7 @@ FIRST_JUDGED = 3  # blocks that give two slopes to compare a third with
 _GOLDEN = 40503  # of 65,536: its multiples pick every fourth block, in step with no cycle
 
 
-@compiled(inline="always")
+@compiled(allocates=False)
 def novelty(
     tag: np.void, scale: np.void, level: float, since_step: float, learn: bool, c: Constants, scratch: Singles
 ) -> tuple[float, float]:
@@ -25,7 +25,9 @@ def novelty(
     the last step, `since_step` blocks ago, would still make it new.
     """
     seen, score, unit = scale["seen"], 0.0, 0.0
-    learn = learn and (seen <= c.window or seen * _GOLDEN & 0xFFFF < 0x4000)
+    if not scale["sampled"]:
+        scale["usual"][:] = max(abs(scale["series"][SLOPE, -1]), abs(scale["series"][SLOPE, -2]))
+    learn = learn and (scale["sampled"] < c.window or seen * _GOLDEN & 0xFFFF < 0x4000)
     scale["sampled"] += learn
     least = tag["usual_change"] * c.digits / c.threshold / math.sqrt(scale["size"])
     least = max(least, RESIDUE * abs(level), TINY)
@@ -34,9 +36,7 @@ def novelty(
         window = series[-min(seen - feature, c.window) :]
         value = level - scale["mean"] if feature == SLOPE else level
         k = math.ceil(c.neighbours * len(window))
-        if seen == FIRST_JUDGED:
-            scale["usual"][feature] = max(abs(scale["series"][SLOPE, -1]), abs(scale["series"][SLOPE, -2]))
-        usual = max(scale["usual"][feature], least) * (1 + c.doubt / seen)
+        usual = max(scale["usual"][feature], least)
         heard = since_step >= (1 if feature == SLOPE else k)
         if not learn and not (heard and distance_bound(value, window, k) > c.threshold * usual):
             continue
@@ -45,7 +45,7 @@ def novelty(
             score, unit = far / usual, usual
         if learn:
             # One step must not become what is usual, while a lasting restlessness soon does.
-            push(past, min(far, c.margin * usual) if seen > c.rest else far)
+            push(past, min(far, c.margin * usual) if scale["sampled"] > FIRST_JUDGED + 1 else far)
             count = min(scale["sampled"], len(past))
             if count < len(past) or not scale["sampled"] % c.rest:
                 scale["usual"][feature] = ranked(past[-count:], math.ceil(c.usual * count), scratch)
@@ -53,54 +53,52 @@ def novelty(
 
 
 @compiled(allocates=False)
-def _pace(step: np.void) -> float:
-    return abs(step["farthest"] - step["before"]) / max(step["end"] - step["start"], 1)
-
-
-@compiled(allocates=False)
-def overtakes(step: np.void, scale: np.void, level: float, c: Constants) -> bool:
+def overtakes(step: Shift, scale: np.void, level: float, c: Constants) -> bool:
     """Whether a new block moves so much faster than the open step that it begins another."""
-    grown = step["end"] - step["start"] > FIRST_JUDGED * step["block"]
-    pace = abs(level - scale["mean"]) / scale["size"]
-    return scale["size"] < step["block"] + grown and c.pace * pace > _pace(step)
+    grown = step.end - step.start > FIRST_JUDGED * step.block
+    speed = abs(level - scale["mean"]) / scale["size"]
+    return scale["size"] < step.block + grown and c.pace * speed > pace(step)
 
 
 @compiled(allocates=False)
-def begin(step: np.void, scale: np.void, level: float, centre: int, c: Constants) -> None:
+def begin(step: Shift, scale: np.void, level: float, centre: int, c: Constants) -> None:
     """Open `step` at a new block, and date it back over the blocks that were already on their way."""
     levels: NDArray[np.float64] = scale["series"][LEVEL]
     back, rise = 1, level - scale["mean"]
-    while back < min(c.neighbours * min(scale["seen"], c.window), (centre - step["end"]) // scale["size"]):
+    while back < min(c.neighbours * min(scale["seen"], c.window), (centre - step.end) // scale["size"]):
         if not (levels[-back] - levels[-back - 1]) / rise > 2 * c.pace:
             break
         back += 1
-    step["start"], step["end"] = max(centre - back * scale["size"], step["end"]), centre
-    last, earlier = levels[-back], (levels[-back - 1], levels[-back - 2])
-    step["before"], step["farthest"] = min(max(last, min(earlier)), max(earlier)), level  # their median
-    # An earlier step spoils only one half of the window.
-    half = (min(scale["seen"], c.window) - back) // 2
-    early, middle, late = levels[-back - 2 * half], levels[-back - half], levels[-back]
-    step["drift"] = min(abs(middle - early), abs(late - middle)) / max(half * scale["size"], 1)
-    step["block"], step["closed"] = scale["size"], False
+    step.start, step.end = max(centre - back * scale["size"], step.end), centre
+    step.before, step.farthest = median_of_three(levels[-back], levels[-back - 1], levels[-back - 2]), level
+    # An earlier step spoils only one third of the window.
+    third = (min(scale["seen"], c.window) - back) // 3
+    marks = levels[len(levels) - back - 3 * third :: max(third, 1)]
+    rises = (marks[1] - marks[0], marks[2] - marks[1], marks[3] - marks[2]) if third else (0.0, 0.0, 0.0)
+    step.drift = abs(median_of_three(*rises)) / max(third * scale["size"], 1)
+    step.block, step.closed = scale["size"], False
 
 
 @compiled(allocates=False)
 def follow(
-    tag: np.void, step: np.void, level: float, centre: int, wait: float, longest: int, c: Constants
+    tag: np.void, step: Shift, level: float, centre: int, wait: float, longest: float, c: Constants
 ) -> None:
     """Carry the open step on to a new block of its own scale, and close it once the tag rests."""
-    waited, last = centre - step["end"], centre - step["block"]
-    outdoes = abs(level - step["before"]) > 2 * abs(step["farthest"] - step["before"])
-    if outdoes and last - step["start"] > 2 * step["block"]:  # what came before was only a stir
-        step["start"], step["end"], step["before"] = last, centre, step["after"]
-    kept_up = min(c.pace * _pace(step) * waited, abs(step["farthest"] - step["before"]) / 2)
-    if abs(level - tag["mark"]) > max(tag["margin"] / 2, kept_up) + step["drift"] * waited:
-        tag["mark"], step["end"] = level, centre
-    if abs(level - step["before"]) > abs(step["farthest"] - step["before"]):
-        step["farthest"] = level
-    step["after"] = level if step["end"] == centre else (step["after"] + level) / 2
-    step["score"] = max(step["score"], c.threshold * abs(level - step["before"]) / tag["margin"])
-    length = step["end"] - step["start"]
+    waited, last = centre - step.end, centre - step.block
+    outdoes = abs(level - step.before) > 2 * abs(step.farthest - step.before)
+    if outdoes and last - step.start > 2 * step.block:  # what came before was only a stir
+        step.start, step.end, step.before = last, centre, step.after
+    kept_up = min(c.pace * pace(step) * waited, abs(step.farthest - step.before) / 2)
+    # Turning back takes the whole margin, or noise would carry the step on to and fro.
+    onward = (level > tag["mark"]) == (step.farthest > step.before)
+    margin = tag["margin"] / 2 if onward else tag["margin"]
+    if abs(level - tag["mark"]) > max(margin, kept_up) + step.drift * waited:
+        tag["mark"], step.end = level, centre
+    if abs(level - step.before) > abs(step.farthest - step.before):
+        step.farthest = level
+    step.after = level if step.end == centre else (step.after + level) / 2
+    step.score = max(step.score, c.threshold * abs(level - step.before) / tag["margin"])
+    length = step.end - step.start
     # A slow ramp gets the time that it needs to show progress through the noise.
-    wait = max(wait, c.pace * length, 2 * tag["margin"] / _pace(step) if length > step["block"] else 0.0)
-    step["closed"] = centre - step["end"] >= min(wait, longest / 2) or length > longest
+    wait = max(wait, c.pace * length, 2 * tag["margin"] / pace(step) if length > step.block else 0.0)
+    step.closed = centre - step.end >= min(wait, longest / 2) or length > longest

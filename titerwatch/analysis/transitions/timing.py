@@ -6,8 +6,7 @@ import numpy as np
 
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.signal.noise import middle
-from titerwatch.analysis.transitions.blocks import TINY
-from titerwatch.analysis.transitions.shifts import Shift
+from titerwatch.analysis.transitions.blocks import TINY, Shift
 
 
 def refined(step: Shift, column: Floats, earliest: int, latest: int, rest: int, noise: float) -> Shift:
