@@ -120,7 +120,7 @@ class Hindsight:
         """Whether the tag is there all along, was still rising `before` the step, and goes on `after` it."""
         slope = _late_slope(before)
         rises = slope * len(before) / 4 > self.c.pace * step.size and 2 * _late_slope(after) >= slope
-        return rises and np.mean(thinned(self.column) > 0) > self.c.usual
+        return rises and float(np.mean(thinned(self.column) > 0)) > self.c.usual
 
     def _around(self, step: Shift) -> float:
         """How far the tag goes the step's way in as long a time, on either side of it."""

@@ -132,11 +132,13 @@ class LiveJudge:
             return False
         if habit is None:
             return self._stands_alone(step)
+        if not habit.usual_step:  # this tag has never stepped
+            return step.size > c.unproven * max(habit.least, habit.elsewhere) / c.sensitivity
         # It must beat what earlier batches did in passing at such times, but not by more than a feed would.
         # Only a ramp that is due may be announced before it has grown to count.
-        least = c.margin * habit.near_steps if due else c.unproven * max(habit.least, habit.elsewhere)
+        least = c.margin * (habit.near_steps if due else max(habit.least, habit.elsewhere))
         least = max(least, habit.least) if step.known - step.end >= step.block else least
-        most = max(habit.least, habit.usual_step / 2) if habit.usual_step else least
+        most = max(habit.least, habit.usual_step / 2)
         return step.size > min(least, most) / c.sensitivity
 
     def _is_due(self, step: Shift, brief: float) -> bool:
@@ -160,7 +162,9 @@ class LiveJudge:
                 return False
         drift = step.span - step.reach - self._explained
         beside_steps = least_step(self._role, self._usual, step.span, step.usual_change, c)
-        least = max(c.margin * self._in_passing, c.span_share * drift, beside_steps)
+        # Until a total has shown its tick, its lone shots are all that a burst of them can be measured by.
+        in_passing = (c.margin if step.usual_change else c.abrupt) * self._in_passing
+        least = max(in_passing, c.span_share * drift, beside_steps)
         return step.size > max(self._ripple, least / c.sensitivity)
 
     def _too_early(self, step: Shift) -> bool:
