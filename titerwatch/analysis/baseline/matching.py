@@ -73,10 +73,14 @@ def learn_expected(divisions: Sequence[Division]) -> tuple[Expected, ...]:
     """
     ends = [division.duration for division in divisions]
     length = median(ends or [0.0])
-    signs = sorted({sign for division in divisions for each in division.step_transitions for sign in _signs(each)})
+    signs = sorted(
+        {sign for division in divisions for each in division.step_transitions for sign in _signs(each)}
+    )
     series = []
     for sign in signs:
-        groups = _line_up([[t for t in each.step_transitions if sign in _signs(t)] for each in divisions], length)
+        groups = _line_up(
+            [[t for t in each.step_transitions if sign in _signs(t)] for each in divisions], length
+        )
         series += [(len(group), len(groups), sign[0], group) for group in groups]
 
     claimed: set[tuple[int, Transition]] = set()
