@@ -27,7 +27,7 @@ from titerwatch.simulator.culture import simulate
 from titerwatch.simulator.recipe import Recipe
 
 # Development used lower seeds.
-FIRST_SEED = 60_000
+FIRST_SEED = 70_000
 FEED_STARTS = {"F1": "2021-11-18 09:05", "F2": "2021-12-01 10:05", "F3": "2021-12-08 10:01"}
 
 
@@ -123,17 +123,21 @@ def peers(batch, count):
 
 def labelled(table, batch_column, label, peers=peers):
     """A boundary is found if a transition starts within 5 samples. Every other transition is an extra."""
-    totals = {}
+    totals, covered = {}, 0
     truths = [
         np.flatnonzero(rows != rows.shift())[1:] for _, rows in table.groupby(batch_column, sort=False)[label]
     ]
     for batch, truth in zip(read_inline(table.drop(columns=label), ReadOptions()), truths, strict=True):
-        answers = {"titerwatch": np.searchsorted(batch.time, starts(batch)), **peers(batch, len(truth))}
+        times = [(each.start, each.end) for each in division_of(batch).transitions]
+        spans = np.searchsorted(batch.time, np.reshape(times, (-1, 2)))
+        answers = {"titerwatch": spans[:, 0], **peers(batch, len(truth))}
         for method, found in answers.items():
             hits = int((misses(found, truth) <= 5).sum())
             totals[method] = totals.get(method, 0) + np.array([hits, len(truth), len(found) - hits])
+        covered += sum(any(start - 5 <= row <= end + 5 for start, end in spans) for row in truth)
     for method, (hits, boundaries, extras) in totals.items():
         yield (f"{method}: {hits} of {boundaries} boundaries, {extras} extras")
+    yield f"titerwatch: {covered} boundaries lie within 5 samples of a transition's span"
 
 
 def bacillus(folder):

@@ -404,3 +404,10 @@ def test_a_stir_the_other_way_is_not_taken_for_the_step_that_is_due():
 
     (found,) = replay(shifted(0.015), divisions(shifted() for _ in range(3)))
     assert found.start == pytest.approx(20.2 * HOUR, abs=120)
+
+
+def test_each_stair_of_a_set_point_is_a_step(made):
+    stairs = range(4, 48, 4)
+    batch = made.batch(TempSP=37 - 0.5 * sum(made.ramp(hour) for hour in stairs))
+    assert hours(replay(batch)) == pytest.approx(stairs, abs=0.05)
+    assert hours(profile_of(batch).division.transitions) == pytest.approx(stairs, abs=0.05)

@@ -72,8 +72,8 @@ def pace(step: Shift) -> float:
 SHIFT = np.dtype([(each.name, each.type) for each in fields(Shift)[:-1]])
 # A tag's latest reading and its row, its extremes, and the level and margin that its open step is held to.
 TAG = np.dtype(
-    [("row", np.int64), *CHANGES]
-    + [(name, np.float64) for name in ("value", "lowest", "highest", "usual_change", "mark", "margin")]
+    [("row", np.int64), *CHANGES, ("is_set", np.int64)]
+    + [(name, np.float64) for name in ("value", "lowest", "highest", "mark", "margin")]
 )
 
 

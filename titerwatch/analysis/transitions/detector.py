@@ -60,8 +60,9 @@ class TransitionDetector:
         tags = [tags[index] for index in self._columns]
         self._c, self._step, self._seconds = constants, step, clock.seconds(step)
         self._usual_rows = median([each.duration / step for each in history] or [0])
-        self._finder = ShiftFinder(len(tags), self._seconds, self._usual_rows or math.inf, constants)
         self._gathering = Gathering(tags, units, declared, clock, step, constants)
+        roles = self._gathering.roles
+        self._finder = ShiftFinder(roles, self._seconds, self._usual_rows or math.inf, constants)
         due: dict[str, list[tuple[float, float]]] = defaultdict(list)
         for earlier in (each for division in history for each in division.step_transitions):
             rows = max((earlier.end - earlier.start) / step, 1)
@@ -70,7 +71,7 @@ class TransitionDetector:
         cycle = Lengths.of(math.inf, self._seconds, constants).longest_step
         self._judges = [
             LiveJudge(role, habit_of(tag, history), due[tag], cycle, constants)
-            for tag, role in zip(tags, self._gathering.roles, strict=True)
+            for tag, role in zip(tags, roles, strict=True)
         ]
         self._under_way: dict[int, Shift] = {}  # by tag: the announced step that has not come to rest
         self._origin: float | None = None

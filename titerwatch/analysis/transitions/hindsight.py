@@ -35,6 +35,11 @@ class Hindsight:
     lengths: Lengths
     c: Constants
 
+    @property
+    def _usual_change(self) -> float:
+        """A set point's few changes are meant, however alike they are."""
+        return 0.0 if self.role == "set point" and not self.quality.noise else self.quality.usual_change
+
     def review(self, found: Sequence[Shift], earlier: TagHabit | None) -> tuple[list[Shift], TagHabit]:
         """The steps among `found` that count, retimed, and the tag's habit."""
         c, role = self.c, self.role
@@ -44,14 +49,14 @@ class Hindsight:
             each for each in found if each.start < len(course) - 1 or each.reach < c.margin * np.ptp(course)
         ]
         pieces = [each for each in self._joined(found, 0) if 0 < each.length <= self.lengths.longest_step]
-        noise = c.digits * self.quality.usual_change
+        noise = c.digits * self._usual_change
         noise = max(noise, ripple([each for each in pieces if each.size > noise], role, c))
         span, background = self._background(
             [each for each in pieces if each.reach > noise and each.reach > c.abrupt * self._around(each)]
         )
 
         def least(usual: float, span: float = span) -> float:
-            beside_steps = least_step(self.role, usual, span, self.quality.usual_change, c)
+            beside_steps = least_step(self.role, usual, span, self._usual_change, c)
             return max(noise, max(background, beside_steps) / c.sensitivity)
 
         # The smallest go first, or a dead band's cycling would join the step beside it.
@@ -64,7 +69,7 @@ class Hindsight:
 
     def regime_counts(self, shift: Shift, span: float) -> bool:
         """As in a running batch, but a change of slope must also stand out from the tag's usual bends."""
-        shift.span, shift.usual_change = span, self.quality.usual_change
+        shift.span, shift.usual_change = span, self._usual_change
         if not regime_matters(shift, len(self.column), self.c):
             return False
         lag = self.c.hold // 2 * shift.block

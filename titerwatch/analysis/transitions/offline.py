@@ -32,14 +32,14 @@ def divide(
     rows, step = len(batch.time), step_of(batch.time)
     tags = [tag for tag in batch.tags if tag not in declared.without_transitions and quality[tag].missing < 1]
     columns = cleaned.rows.values.T[[batch.tags.index(tag) for tag in tags]]
-    finder, scores = ShiftFinder(len(tags), batch.clock.seconds(step), rows, c), np.zeros(rows)
+    gathering = Gathering(tags, batch.units, declared, batch.clock, step, c)
+    finder, scores = ShiftFinder(gathering.roles, batch.clock.seconds(step), rows, c), np.zeros(rows)
     found = finder.update(np.arange(rows), columns, scores)
     shifts: list[list[Shift]] = [[] for _ in tags]
     for shift in [each for each in found if each.closed] + finder.still_open:
         shifts[shift.tag].append(shift)
 
     lengths = Lengths.of(rows, batch.clock.seconds(step), c)
-    gathering = Gathering(tags, batch.units, declared, batch.clock, step, c)
     steps, regimes, habits = [], [], {}
     for tag, role, column, own in zip(tags, gathering.roles, columns, shifts, strict=True):
         hindsight = Hindsight(bridged(column), np.isnan(column), quality[tag], role, lengths, c)

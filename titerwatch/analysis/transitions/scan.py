@@ -42,8 +42,8 @@ def scan(
 ) -> int:
     """Take the samples of `columns` (tags, rows) that each tag has not seen, and put shifts in `found`.
 
-    Returns how many, with the sign turned if `found` grew full first. An open step is reported anew at each
-    of its blocks. `scores` is raised to each row's highest score.
+    Returns how many, with the sign turned if `found` grew full first. An open step is reported anew as it
+    grows. `scores` is raised to each row's highest score.
     """
     count = 0
     for index in range(len(tags)):
@@ -99,10 +99,11 @@ def _start_afresh(tag: np.void, step: Shift, scales: Records, value: float) -> i
 def _note(tag: np.void, step: Shift, value: float, row: int, scratch: Singles) -> None:
     """Keep what the tag has shown so far. A step's own changes are not what the tag usually does."""
     if step.closed or tag["changes"] <= MEMORY:
-        due = tag["changes"] < MEMORY or not tag["changes"] % MEMORY
+        # A set point's first changes are meant, however alike they are.
+        due = not tag["is_set"] if tag["changes"] < MEMORY else not tag["changes"] % MEMORY
         if due and value != tag["value"]:
             usual = ranked(tag["sizes"], MEMORY - HABIT + 1, scratch)
-            step.usual_change = tag["usual_change"] = habitual(
+            step.usual_change = habitual(
                 usual, tag["changes"], tag["falls"], tag["readings"], max(tag["highest"], -tag["lowest"])
             )
         note_change(tag, value - tag["value"])
@@ -127,14 +128,10 @@ def _seek_step(
     """For a block that ends `left` rows before the tag's latest: its score, and the new count of `found`."""
     row, size = tag["row"] - left, scale["size"]
     centre = row - size // 2
-    since_step = (row - step.end) / size - 1 if step.closed else np.inf
-    score, usual = novelty(tag, scale, level, since_step, not left, c, scratch)
+    score, usual = novelty(step, scale, level, row, not left, c, scratch)
     if score > c.threshold:
-        if (
-            not step.closed
-            and abs(level - scale["mean"]) > c.threshold * usual
-            and overtakes(step, scale, level, c)
-        ):
+        jumps = abs(level - scale["mean"]) > c.threshold * usual
+        if not step.closed and jumps and overtakes(step, scale, level, c):
             step.closed, step.end = True, min(step.end, centre - size)
             found[count] = step
             count += 1
@@ -148,7 +145,7 @@ def _seek_step(
             wait = max(wait, min(lengths.dropout, c.moment * row))
         follow(tag, step, level, centre, wait, lengths.longest_step, c)
         found[count] = step
-        count += 1
+        count += step.closed or centre - step.end <= size  # while it rests there is no news
     return score, count
 
 

@@ -1,11 +1,13 @@
 """Runs the scan over a batch's rows, and hands out the shifts that it finds."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from titerwatch.analysis.batch import Floats
+from titerwatch.analysis.signal.declared import Role
 from titerwatch.analysis.signal.noise import MEMORY
 from titerwatch.analysis.transitions.blocks import SHIFT, TAG, Shift, scale_type
 from titerwatch.analysis.transitions.constants import Constants, Lengths
@@ -15,10 +17,13 @@ from titerwatch.analysis.transitions.scan import scan
 class ShiftFinder:
     """The scan's state for one batch of about `rows` rows, which is infinite where that is not known."""
 
-    def __init__(self, tags: int, step: float, rows: float, c: Constants) -> None:
-        self._c, self._lengths, known = c, Lengths.of(rows, step, c), rows < math.inf
+    def __init__(self, roles: Sequence[Role], step: float, rows: float, c: Constants) -> None:
+        tags, self._lengths, known = len(roles), Lengths.of(rows, step, c), rows < math.inf
+        # Compiled code is handed a record by its address, but a tuple field by field.
+        self._c = np.array([c], list(Constants.__annotations__.items()))[0]
         self._tags, self._steps = np.zeros(tags, TAG), np.zeros(tags, SHIFT)
         self._tags["row"] = self._steps["end"] = -1
+        self._tags["is_set"] = [role == "set point" for role in roles]
         self._steps["tag"], self._steps["closed"] = np.arange(tags), True
         self._scratch = np.empty(max(c.window, c.sampled, MEMORY) + 2 * c.hold, np.float32)
 

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from titerwatch.analysis.compiled import compiled
 from titerwatch.analysis.signal.noise import RESIDUE, median_of_three
@@ -17,19 +16,20 @@ _GOLDEN = 40503  # of 65,536: its multiples pick every fourth block, in step wit
 
 @compiled(allocates=False)
 def novelty(
-    tag: np.void, scale: np.void, level: float, since_step: float, learn: bool, c: Constants, scratch: Singles
+    step: Shift, scale: np.void, level: float, row: int, learn: bool, c: Constants, scratch: Singles
 ) -> tuple[float, float]:
-    """A new block's score, and the usual distance that it is a multiple of.
+    """The score of a new block that ends at `row`, and the usual distance that it is a multiple of.
 
     The score is Equation 7 from its level, or its slope, to the window before it. A feature has no say while
-    the last step, `since_step` blocks ago, would still make it new.
+    the tag's last `step` would still make it new.
     """
     seen, score, unit = scale["seen"], 0.0, 0.0
+    since_step = (row - step.end) / scale["size"] - 1 if step.closed else np.inf
     if not scale["sampled"]:
         scale["usual"][:] = max(abs(scale["series"][SLOPE, -1]), abs(scale["series"][SLOPE, -2]))
     learn = learn and (scale["sampled"] < c.window or seen * _GOLDEN & 0xFFFF < 0x4000)
     scale["sampled"] += learn
-    least = tag["usual_change"] * c.digits / c.threshold / math.sqrt(scale["size"])
+    least = step.usual_change * c.digits / c.threshold / math.sqrt(scale["size"])
     least = max(least, RESIDUE * abs(level), TINY)
     for feature in (LEVEL, SLOPE):
         series, past = scale["series"][feature], scale["distances"][feature]
@@ -63,7 +63,7 @@ def overtakes(step: Shift, scale: np.void, level: float, c: Constants) -> bool:
 @compiled(allocates=False)
 def begin(step: Shift, scale: np.void, level: float, centre: int, c: Constants) -> None:
     """Open `step` at a new block, and date it back over the blocks that were already on their way."""
-    levels: NDArray[np.float64] = scale["series"][LEVEL]
+    levels = scale["series"][LEVEL]
     back, rise = 1, level - scale["mean"]
     while back < min(c.neighbours * min(scale["seen"], c.window), (centre - step.end) // scale["size"]):
         if not (levels[-back] - levels[-back - 1]) / rise > 2 * c.pace:
