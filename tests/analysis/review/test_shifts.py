@@ -70,3 +70,9 @@ def test_batches_that_follow_their_neighbours_are_dated_and_seldom_pass_for_a_sh
         dated += any(abs(found - row) <= 2 for found in rows_of(values))
     assert dated >= 0.5 * 150
     assert false <= 0.15 * 150
+
+
+def test_among_hundreds_of_charts_most_real_steps_stand_and_wandering_ones_do_not():
+    stepped = noise(5, 27, 200) + 3.5 * (np.arange(27)[:, None] >= 8)
+    assert sum(map(bool, find_shifts(stepped, 0.02))) >= 150
+    assert sum(map(bool, find_shifts(lfilter([1], [1, -0.5], noise(6, 50, 200), axis=0), 0.02))) <= 1

@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.signal.noise import MAD_TO_SD, Changes, rounding_error
@@ -32,6 +32,8 @@ _PLAUSIBLE = 7.35
 _LONE = 4.0
 # How closely each batch may follow the one before it. All count as equally likely.
 _CORRELATIONS = np.arange(10)[:, None] / 10
+# A shift must be this much likelier than wandering alone: 10 to 1, as a strength.
+_ODDS = 2 * math.log(10)
 # A date is chosen to be right within this many batches. Being exact counts this much more.
 NEAR, _EXACT = 2, 0.15
 _CELLS_AT_A_TIME = 200_000
@@ -121,7 +123,8 @@ class _Evidence:
     """The strengths of `steps` at each row from `LASTING` on, and of a `line`, against wandering alone.
 
     All are autoregressions of order 1. Less the share that it takes from the batch before, a step is one
-    whole jump, and `fading` of it from then on.
+    whole jump, and `fading` of it from then on. `odds` sums them up. `strength` is at least the best pattern's,
+    at the correlation that is left beside it.
     """
 
     def __init__(self, values: Floats) -> None:
@@ -138,11 +141,13 @@ class _Evidence:
         by_step = along**2 / (1 + fading**2 * later - (fading + fading**2 * later) ** 2 / size)
         by_line, scatter = _dot(news, slope) ** 2 / _dot(slope, slope), _dot(news, news).clip(1e-9)
         without = np.log(first) - (count - 2) / 2 * np.log(scatter)
-        with_each = without + _strength(np.hstack([by_step, by_line]) / scatter, count) / 2
-        strengths = 2 * (logsumexp(with_each, axis=0) - logsumexp(without))
+        given = _strength(np.hstack([by_step, by_line]) / scatter, count)
+        strengths = 2 * (logsumexp(without + given / 2, axis=0) - logsumexp(without))
         self.steps, self.line = strengths[:-1], float(strengths[-1])
         # Steps count by their mean likelihood, as wandering makes one date fit more often than many.
-        self.strength = max(self.line, float(2 * logsumexp(self.steps / 2, b=1 / len(rows))) + _CHOICE)
+        self.odds = max(self.line - _CHOICE, float(2 * logsumexp(self.steps / 2, b=1 / len(rows))))
+        best = given[:, strengths.argmax()]
+        self.strength = max(self.odds + _CHOICE, float(softmax(without[:, 0] + best / 2) @ best))
 
 
 def _dot(left: Floats, right: Floats) -> Floats:
@@ -194,14 +199,14 @@ def _divide(values: Floats, limit: float) -> list[int]:
 def _confirmed(values: Floats, edges: list[int], limit: float) -> list[int]:
     """Date each cut between its neighbours, and drop the weakest until all stand against wandering."""
     while len(edges) > 2:
-        strongest = []
+        margins = []
         for at in range(1, len(edges) - 1):
             evidence = _Evidence(values[edges[at - 1] : edges[at + 1]])
             chances = np.exp((evidence.steps - evidence.steps.max()) / 2)
             nearby = np.convolve(chances, np.ones(2 * NEAR + 1))[NEAR:-NEAR] + _EXACT * chances
             edges[at] = edges[at - 1] + LASTING + int(nearby.argmax())
-            strongest.append(evidence.strength)
-        if min(strongest) > limit + 2 * math.log(len(strongest)):
+            margins.append(min(evidence.strength - limit, evidence.odds - _ODDS))
+        if min(margins) > 2 * math.log(len(margins)):
             break
-        del edges[1 + int(np.argmin(strongest))]
+        del edges[1 + int(np.argmin(margins))]
     return edges
