@@ -32,6 +32,7 @@ PICKS = 5
 PEER_FOLDS = 10
 SHUFFLES = 10
 GOOD_TITER = 27
+ANSWERS = ("value", "lower", "upper")
 
 
 def daily_means(case, days):
@@ -67,7 +68,9 @@ def cases_in(files):
 
 def with_ours(rows, files, threshold, named=()):
     forecasts = titerwatch.replay(*files, outcome="titer", threshold=threshold, batches=named).forecasts
-    return rows.merge(forecasts.astype({"day": int, "value": float}), "left", ["batch", "day"])
+    return rows.merge(
+        forecasts.astype({"day": int} | dict.fromkeys(ANSWERS, float)), "left", ["batch", "day"]
+    )
 
 
 def trial(history, unseen, files, threshold, days):
