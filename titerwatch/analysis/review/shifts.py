@@ -123,8 +123,8 @@ class _Evidence:
     """The strengths of `steps` at each row from `LASTING` on, and of a `line`, against wandering alone.
 
     All are autoregressions of order 1. Less the share that it takes from the batch before, a step is one
-    whole jump, and `fading` of it from then on. `odds` sums them up. `strength` is at least the best pattern's,
-    at the correlation that is left beside it.
+    whole jump, and `fading` of it from then on. `odds` sums them up. `strength` is at least the best
+    pattern's, at the correlation that is left beside it.
     """
 
     def __init__(self, values: Floats) -> None:
