@@ -7,7 +7,8 @@ import sys
 def _interrupt(*_: object) -> None:
     """Unwind once, without a traceback wherever that begins. A second Ctrl-C ends the process at once."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    sys.excepthook = sys.unraisablehook = lambda *_: None
+    sys.excepthook = lambda *_: None
+    sys.unraisablehook = lambda _: None
     raise KeyboardInterrupt
 
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
@@ -19,7 +20,9 @@ from titerwatch.service.importing.request import ImportRequest
 from titerwatch.service.site import Site
 from titerwatch.simulator.campaign import campaign, write_files
 from titerwatch.simulator.recipe import Recipe
+from titerwatch.storage.instants import SECOND
 from titerwatch.storage.records.audit import Actor
+from titerwatch.storage.records.store import Records
 
 SIGNED = {"who": "me", "why": "a test"}
 
@@ -39,7 +42,7 @@ def plant(tmp_path_factory):
             files = ImportRequest(folder / "inline", folder / "offline", folder / "outcomes.csv", unit="R1")
             import_history(site, files, Actor("test"))
         with serving_daemon(config, f"http://127.0.0.1:{port}") as (_, api):
-            yield SimpleNamespace(api=api, influxd=influxd, past=past)
+            yield SimpleNamespace(api=api, influxd=influxd, past=past, data=folder / "data")
 
 
 @contextmanager
@@ -101,6 +104,10 @@ def test_a_revision_is_out_of_date_during_an_outage_and_is_written_after_it(plan
         wait_for(lambda: any(alert["kind"] == "report failed" for alert in batch()["alerts"]), 200)
         assert batch()["report_standing"].startswith("The report is out of date")
         assert batch()["revisions"] == 1
+    # The daemon means to try again soon. Its wait is cut short.
+    with Records(plant.data) as records:
+        (due,) = (each for each in records.reports.due(time.time_ns() + 200 * SECOND) if each.batch == name)
+        records.reports.postpone(due, 0)
     wait_for(lambda: batch()["report_standing"] is None, 200)
     first, second = (
         plant.api.get(each["url"].replace("report.html", "inputs.json")).json() for each in batch()["reports"]
