@@ -202,9 +202,9 @@ class Plots:
         explanation, target, x = self.explanation, comparison.target, evidence.counted
         if evidence.slope is None or target.outcome is None:
             return Markup()
-        y = np.full((len(x), 1), np.nan)
-        y[target.rows, 0] = target.outcome
-        y = target.levelled(y)[:, 0]
+        y = np.full(len(x), np.nan)
+        y[target.rows] = target.outcome
+        y = target.levelled(y)
         both = np.isfinite(x + y)
         ends = np.array([x[both].min(), x[both].max()])
         fitted = y[both].mean() + evidence.slope.value * (ends - x[both].mean())

@@ -77,7 +77,7 @@ def test_scores_and_slopes_equal_those_of_a_regression_on_the_known_factors_too(
     values, outcome = random.normal(size=(11, 4)) + 5 * strata[:, None], random.normal(size=11) - 3 * strata
     allowance = Allowance(np.arange(11), strata, ("strain",), drift)
     terms = strata, *(np.arange(11.0) ** power for power in range(drift + 1))
-    target = Target(allowance, allowance.rest(outcome[:, None])[:, 0] < 0, outcome)
+    target = Target(allowance, allowance.rest(outcome) < 0, outcome)
     expected = [-slow_score(column, outcome, *terms) for column in values.T]
     np.testing.assert_allclose(permutation.scores(values, target), expected)
     size, error, freedom = regression(values[:, 0], outcome, *terms)

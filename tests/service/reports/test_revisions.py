@@ -161,7 +161,7 @@ def test_one_label_among_the_titers_leaves_the_threshold_in_use(plant):
     write_all_due(plant)
     first, second = (content(plant, revision=number) for number in (1, 2))
     assert [group["rule"] for group in second["groups"]] == [group["rule"] for group in first["groups"]]
-    assert "No threshold was given" not in json.dumps(second)
+    assert second["tested"] == "groups"
     assert "B002" in [each["batch"] for each in second["excluded"]]
 
 

@@ -146,7 +146,7 @@ def _groups(cases: Sequence[Case], outcome: str, grouping: Grouping, remedy: Rem
     allowance, counted = allowing_for(cases, numbers, grouping.within, calendar=True)
     if not allowance:
         return groups
-    numbers = (numbers - allowance.effect(counted[:, None])[:, 0]).astype(np.float32)
+    numbers = (numbers - allowance.effect(counted)).astype(np.float32)
     adjusted = [replace(cases[row], outcome=float(numbers[row])) for row in allowance.rows]
     return replace(groups, groups=split(adjusted, f"adjusted {outcome}", grouping).groups, thresholds=())
 

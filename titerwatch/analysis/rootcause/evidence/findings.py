@@ -206,20 +206,17 @@ class Search:
         return self._compared(feature, values, column) if self._score(feature, values) else None
 
     def _score(self, feature: Feature, values: Floats) -> float:
-        return permutation.scores(
-            permutation.comparable(FeatureSet((feature,), values[:, None])), self._target
-        )[0]
+        column = permutation.comparable(FeatureSet((feature,), values[:, None]))
+        return permutation.scores(column, self._target)[0]
 
     def _compared(self, feature: Feature, values: Floats, column: int) -> Evidence:
         target, rows, bad = self._target, self._target.rows, self._target.bad
         counted, p_value = values.copy(), float(self._p_values[column])
-        counted[rows[np.isnan(target.tamed(values[:, None])[:, 0])]] = np.nan
+        counted[rows[np.isnan(target.tamed(values))]] = np.nan
         line = None if target.outcome is None else slope(counted[rows], target.outcome, target.allowance)
         step = slope(bad.astype(float), counted[rows], target.allowance) if target.allowance else None
         if step:
-            counted -= target.allowance.effect((counted[rows] - np.nan_to_num(step.value) * bad)[:, None])[
-                :, 0
-            ]
+            counted -= target.allowance.effect(counted[rows] - np.nan_to_num(step.value) * bad)
         change = difference(counted[rows[~bad]], counted[rows[bad]])
         change = replace(change, interval=step.interval) if step else change
         return Evidence(feature, values, counted, change, line, p_value, p_value <= permutation.LEVEL)
@@ -236,9 +233,8 @@ class Search:
                 other.kind == lead.feature.kind and other.span.overlaps(lead.feature.span)
             ):
                 further.setdefault(other.kind, column)
-        told = [
-            (self._told if kind in LEVELS else self._as_tested)(column) for kind, column in further.items()
-        ][:MOST_FURTHER]
+        chosen = list(further.items())[:MOST_FURTHER]
+        told = [(self._told if kind in LEVELS else self._as_tested)(column) for kind, column in chosen]
         return Finding(
             lead,
             shown_by,

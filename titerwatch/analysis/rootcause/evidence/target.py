@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from titerwatch.analysis.batch import Floats
@@ -48,8 +49,8 @@ class Target:
     def badness(self) -> Floats:
         """What the allowance leaves of the outcome, in units of the step from the good group to the bad."""
         if self.outcome is None:
-            return self.allowance.rest(self.bad[:, None].astype(float))[:, 0]
-        rest = np.nan_to_num(self.allowance.rest(tame(self.allowance.rest(self.outcome[:, None]))))[:, 0]
+            return self.allowance.rest(self.bad.astype(float))
+        rest = np.nan_to_num(self.allowance.rest(tame(self.allowance.rest(self.outcome))))
         return rest / (rest[self.bad].mean() - rest[~self.bad].mean() or 1.0)
 
     @cached_property
@@ -61,9 +62,8 @@ class Target:
         if not self.allowance:
             return values
         rest = self.allowance.rest(values[self.rows])
-        effect = self.allowance.effect(
-            np.where(np.isnan(tame(rest, self.most_wild)), np.nan, values[self.rows])
-        )
+        wild = np.isnan(tame(rest, self.most_wild))
+        effect = self.allowance.effect(np.where(wild, np.nan, values[self.rows]))
         return np.where(np.nan_to_num(rest).any(axis=0), values - effect, np.nan)
 
     def tamed(self, values: Floats) -> Floats:
@@ -93,14 +93,12 @@ def allowing_for(
 ) -> tuple[Allowance, Floats]:
     """The allowance for the `cases` that have one of the `values`, and those, with NaN for a wild one."""
     rows = np.flatnonzero(np.isfinite(values))
-    labels = np.array([[case.context.get(column, "") for column in ("", *within)] for case in cases])
-    varying = tuple(
-        column for column, own in zip(within, labels[rows].T[1:], strict=True) if len(set(own)) > 1
-    )
-    allowance = Allowance(rows, np.unique(labels, axis=0, return_inverse=True)[1].ravel(), varying)
-    graded, values = len(set(values[rows])) > 2, values[rows, None]
+    levels = [tuple(case.context.get(column, "") for column in within) for case in cases]
+    varying = [column for at, column in enumerate(within) if len({levels[row][at] for row in rows}) > 1]
+    allowance = Allowance(rows, pd.Series(levels).factorize()[0], tuple(varying))
+    graded, values = len(set(values[rows])) > 2, values[rows]
     values = np.where(np.isnan(tame(allowance.rest(values))) & graded, np.nan, values)
-    return replace(allowance, drift=drift_of(values, allowance, graded) if calendar else 0), values[:, 0]
+    return replace(allowance, drift=drift_of(values, allowance, graded) if calendar else 0), values
 
 
 def tame(values: Floats, most: int = FEWEST_BATCHES - 1) -> Floats:
@@ -110,8 +108,7 @@ def tame(values: Floats, most: int = FEWEST_BATCHES - 1) -> Floats:
     """
     count = np.isfinite(values).sum(axis=0)
     wild = np.minimum((count + 8) // 20, most)
-    ordered, columns = np.sort(values, axis=0), np.arange(values.shape[1])
-    low, high = ordered[wild, columns], ordered[count - 1 - wild, columns]
+    low, high = np.take_along_axis(np.sort(values, axis=0), np.array([wild, count - 1 - wild]), axis=0)
     width = high - low
     far = (np.fmax(low - values, values - high) > FAR * width) & (width > 0)
     return np.where(far, np.nan, np.clip(values, low - width / 4, high + width / 4))

@@ -48,8 +48,8 @@ class Allowance:
         products = np.tensordot(known.T, terms[:, :, None] * terms[:, None], 1)
         sums = np.where(known, values - mean_of(values), 0.0).T @ terms
         # The ridge settles the mean of a stratum that has no value.
-        sizes = np.linalg.solve(products + 1e-10 * np.eye(terms.shape[1]), sums[:, :, None])
-        return self.terms @ sizes[:, :, 0].T
+        sizes = np.linalg.solve(products + 1e-10 * np.eye(terms.shape[1]), sums[..., None])
+        return self.terms @ sizes[..., 0].T
 
     def rest(self, values: Floats) -> Floats:
         """What the terms leave of the `rows`' values, about a mean of 0. Mere rounding is 0 too."""

@@ -15,23 +15,30 @@ from titerwatch.analysis.rootcause.groups.selection import is_dated
 # A rival explanation must account for this share of the outcome's variance, and be this unlikely by chance.
 STRONG = 0.5
 RARE = 0.02
-# Each degree of a drift must gain this much chi-square, which chance gives 1 time in 70.
-DEGREE_COST = 6.0
+# Each term of a drift must gain this much chi-square, which chance gives 1 time in 70.
+TERM_COST = 6.0
 MOST_DEGREES = 3
 
 
 def drift_of(values: Floats, allowance: Allowance, graded: bool) -> int:
-    """The degree of the curve that a column of `values` follows over the calendar; 0 if there is none.
+    """The degree of the curve that the `values` follow over the calendar; 0 if there is none.
 
     A change at one time is no drift, but the event to be explained. Groups that are stretches of the
     calendar are such a change, and so is a `graded` outcome that a stretch fits better than the curve.
     """
-    freedom = len(values) - allowance.terms.shape[1] - MOST_DEGREES
-    rests = [np.nan_to_num(replace(allowance, drift=n).rest(values))[:, 0] for n in range(MOST_DEGREES + 1)]
-    left = np.square(rests).sum(axis=1) + 1e-300
-    degree = int(np.argmin(max(freedom, 0) * np.log(left) + DEGREE_COST * np.arange(len(left))))
+    freedom = max(0, len(values) - allowance.terms.shape[1] - MOST_DEGREES)
+    rests = [np.nan_to_num(replace(allowance, drift=n).rest(values)) for n in range(MOST_DEGREES + 1)]
+    left = np.square(rests).sum(axis=1)
+
+    def cost(squares: float, terms: int) -> float:
+        return freedom * np.log(max(squares, 1e-12 * left[0], 1e-300)) + TERM_COST * terms
+
+    degree = min(range(len(left)), key=lambda n: cost(left[n], n))
     stretch = _stretch(rests[0]) if degree else None
-    return 0 if stretch and (not graded or stretch[1] > left[0] - left[degree]) else degree
+    # A stretch has two terms: its time and its size.
+    if stretch and (not graded or cost(left[0] - stretch[1], 2) < cost(left[degree], degree)):
+        return 0
+    return degree
 
 
 def confounders(
