@@ -79,13 +79,14 @@ def test_replay_warns_of_the_bad_batch_alone_and_early(folder, truth):
 
 
 def test_explain_names_the_planted_origin_and_the_lot(folder, truth):
-    (tag,) = claim(r"In all six bad batches the \*origin\*, .*? is `(.*?)`")
+    (tag,) = claim(r"In all six bad batches the \*origin\*, .*? is `(.*?)`, and the headline says so")
     (label,) = claim(r"warns that the groups are confounded with `(.*?)`")
     explained = report(folder, "report")
     assert sorted(origin["batch"] for origin in explained["origins"]) == list(truth.index)
     for origin in explained["origins"]:
         assert origin["variable"].startswith(tag)
         assert abs(pd.Timestamp(origin["start"]) - truth.start[origin["batch"]]) <= pd.Timedelta(minutes=30)
+    assert tag in explained["headline"]
     assert any(label in warning for warning in explained["warnings"])
 
 
