@@ -26,9 +26,10 @@ class Constants(NamedTuple):
     sudden: float = 0.7  # share of a change of slope that comes within two blocks; a curve bends slowly
     scatter_share: float = 0.01  # share of the tag's range; a smaller change of scatter does not show
     # What is too small to matter
-    sensitivity: float = 1.0  # divides the next two
+    sensitivity: float = 1.0  # divides the next three
     least_share: float = 0.25  # share of the tag's usual large step; a bolus is about a tenth of a feed
     span_share: float = 0.08  # share of the tag's range; a tenth of it shows on a trend
+    wander: float = 8.0  # times the median change over the shortest regime, which a random walk seldom makes
     digits: float = 2.5  # usual changes between readings; a last digit flickers by one or two
     clear: float = 15.0  # the same, for a step that is small beside the tag's others but no bolus
     most_steps: int = 24  # steps in a batch; a tag with more is cycling in its loop's dead band

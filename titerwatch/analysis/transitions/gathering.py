@@ -57,9 +57,8 @@ class Gathering:
         if not shift.is_step:  # the same regime, seen again; or a step's echo
             return first.start - 2 * doubt <= shift.start <= end + self._c.hold / 2 * doubt
         for each in (each for each in group if each.is_step):
-            during_feed = (
-                self.roles[each.tag] == "totaliser" and each.start <= shift.start <= each.end + doubt
-            )
+            is_total = self.roles[each.tag] == "totaliser"
+            during_feed = is_total and each.start <= shift.start <= each.end + doubt
             # A pump that stops is undoing its start, however long the transition took.
             undoes = 2 * abs(shift.after - each.before) < each.size
             until = max(each.end + lengths.brief, undoes * (end + lengths.together))
@@ -78,15 +77,17 @@ class Gathering:
             start, steps = group[0].start, [each for each in group if each.is_step]
             alike, end = steps or group, max((each.end for each in steps), default=start + 1)
             by_tag: dict[int, list[Shift]] = {}
-            for shift in sorted(
-                alike, key=lambda each: (-round(min(each.score, _STRONGEST), 3), self._tags[each.tag])
-            ):
+            for shift in sorted(alike, key=self._rank):
                 by_tag.setdefault(shift.tag, []).append(shift)
             times = (origin + row * self._step for row in (start, min(end, nexts.get(start, end))))
             strength = min(max(each.score for each in alike), _STRONGEST)
             moves = tuple(map(self._move, by_tag.values()))
             found.append(Transition(next(times), next(times), strength, moves, group[0].announced_at))
         return found
+
+    def _rank(self, shift: Shift) -> tuple[float, str]:
+        """The strongest first. Rounding keeps a change of unit from reordering equals."""
+        return -round(min(shift.score, _STRONGEST), 3), self._tags[shift.tag]
 
     def _move(self, own: Sequence[Shift]) -> Move:
         """One tag's shifts, the strongest first, as a whole."""

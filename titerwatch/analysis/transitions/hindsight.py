@@ -45,18 +45,16 @@ class Hindsight:
         c, role = self.c, self.role
         # What leaves the tag's range in the last few rows cannot be told from a spike.
         course = self.column[: max(len(self.column) - FIRST_JUDGED, 1)]
-        found = [
-            each for each in found if each.start < len(course) - 1 or each.reach < c.margin * np.ptp(course)
-        ]
+        wild = c.margin * np.ptp(course)
+        found = [each for each in found if each.start < len(course) - 1 or each.reach < wild]
         pieces = [each for each in self._joined(found, 0) if 0 < each.length <= self.lengths.longest_step]
         noise = c.digits * self._usual_change
         noise = max(noise, ripple([each for each in pieces if each.size > noise], role, c))
-        span, background = self._background(
-            [each for each in pieces if each.reach > noise and each.reach > c.abrupt * self._around(each)]
-        )
+        jumps = [each for each in pieces if each.reach > noise and each.reach > c.abrupt * self._around(each)]
+        span, background = self._background(jumps)
 
         def least(usual: float, span: float = span) -> float:
-            beside_steps = least_step(self.role, usual, span, self._usual_change, c)
+            beside_steps = least_step(role, usual, span, self._usual_change, c)
             return max(noise, max(background, beside_steps) / c.sensitivity)
 
         # The smallest go first, or a dead band's cycling would join the step beside it.
@@ -84,15 +82,12 @@ class Hindsight:
         totals = np.cumsum([0.0, *(each.change for each in steps)])
         span = float(np.ptp(self.column[rows]))
         between = (self.column[rows] - totals[passed // 2])[passed % 2 == 0]
+        drift = self.c.span_share * min(span, float(np.ptp(between)) if len(between) else 0.0)
+        if self.role == "totaliser":
+            return span, drift
         lag = max(1, round(self.lengths.shortest_regime * len(rows) / len(self.column)))
-        wander = (
-            0.0
-            if self.role == "totaliser"
-            else 2 * self.c.abrupt * self._change(np.abs(between[lag:] - between[:-lag]), 0.5)
-        )
-        return span, max(
-            wander, self.c.span_share * min(span, float(np.ptp(between)) if len(between) else 0.0)
-        )
+        wander = self._change(np.abs(between[lag:] - between[:-lag]), 0.5)
+        return span, max(drift, self.c.wander * wander)
 
     def _lasting(self, runs: Sequence[Shift], noise: float) -> Iterator[tuple[Shift, float]]:
         """Each run that is an abrupt step, retimed, and how much of it lasts. Any dilution counts."""
@@ -132,10 +127,9 @@ class Hindsight:
         lag, sign = step.length, np.sign(step.change)
         reach = max(self.c.window // 2 * lag, 2 * (lag + self.c.rest))
         sides = self.column[max(0, step.start - reach) : step.start + 1], self.column[step.end :][: reach + 1]
+        changes = np.concatenate([sign * (each[lag:] - each[:-lag]) for each in sides])
         # High, so that drift on one side counts; well under all, so that other steps do not.
-        return self._change(
-            np.concatenate([sign * (each[lag:] - each[:-lag]) for each in sides]), self.c.usual
-        )
+        return self._change(changes, self.c.usual)
 
     def _trend(self, step: Shift, lead_up: Floats) -> float:
         """How far in a row the tag already went the step's way."""
@@ -151,9 +145,8 @@ class Hindsight:
         """The largest moves that were no part of a step: of those near one, and of the others."""
         largest = [0.0, 0.0]
         for piece in pieces:
-            apart = min(
-                (max(each.start - piece.end, piece.start - each.end) for each in steps), default=np.inf
-            )
+            gaps = (max(each.start - piece.end, piece.start - each.end) for each in steps)
+            apart = min(gaps, default=np.inf)
             if apart > 0 and piece.start >= self.lengths.brief:
                 far = apart > self.lengths.brief
                 largest[far] = max(largest[far], piece.reach)
@@ -166,9 +159,8 @@ class Hindsight:
             if runs and self._continues(runs[-1], step, pause):
                 last = runs.pop()
                 farthest = last.farthest if last.reach > abs(step.farthest - last.before) else step.farthest
-                step = replace(
-                    last, end=step.end, after=step.after, farthest=farthest, score=max(last.score, step.score)
-                )
+                score = max(last.score, step.score)
+                step = replace(last, end=step.end, after=step.after, farthest=farthest, score=score)
             runs.append(step)
         return runs
 

@@ -37,14 +37,9 @@ def live_detector(
     """A detector for a running batch. Give it the rows that a `Cleaner` settles."""
     if parameters.method == "paper":
         return PaperDetector(tags, units, parameters, declared)
+    constants = parameters.constants
     return TransitionDetector(
-        tags,
-        step,
-        units=units,
-        constants=parameters.constants,
-        declared=declared,
-        history=history,
-        clock=clock,
+        tags, step, units=units, constants=constants, declared=declared, history=history, clock=clock
     )
 
 

@@ -13,7 +13,7 @@ from titerwatch.analysis.transitions.blocks import Shift
 from titerwatch.analysis.transitions.constants import CONSTANTS, Constants, Lengths
 from titerwatch.analysis.transitions.gathering import Gathering
 from titerwatch.analysis.transitions.hindsight import Hindsight
-from titerwatch.analysis.transitions.results import Division, phases_between
+from titerwatch.analysis.transitions.results import Choices, Division, phases_between
 from titerwatch.analysis.transitions.shifts import ShiftFinder
 from titerwatch.analysis.transitions.significance import habit_of
 
@@ -57,5 +57,5 @@ def divide(
     first, last = float(batch.time[0]), float(batch.time[-1])
     transitions = sorted(gathering.transitions(first), key=lambda each: each.start)
     choices = {"half_window": c.window, "k": math.ceil(c.neighbours * c.window), "threshold": c.threshold}
-    settings: dict[str, float | str] = {"method": "auto", "sensitivity": c.sensitivity, **choices}
+    settings: Choices = {"method": "auto", "sensitivity": c.sensitivity, **choices}
     return Division(tuple(transitions), phases_between(transitions, first, last), settings, habits), scores

@@ -14,7 +14,7 @@ from titerwatch.analysis.signal.spacing import bridged
 from titerwatch.analysis.signal.stream import CleanRows
 from titerwatch.analysis.transitions.knn import knn_distance, window_distance
 from titerwatch.analysis.transitions.parameters import PhaseParameters, paper_window
-from titerwatch.analysis.transitions.results import Division, Move, Transition, phases_between
+from titerwatch.analysis.transitions.results import Choices, Division, Move, Transition, phases_between
 from titerwatch.errors import InputError
 
 # The paper gives no δ. Unless one is set, it is this many times the batch's median distance.
@@ -41,22 +41,15 @@ def divide_as_printed(
     distance = knn_distance(rows, half_window, k)
     threshold = parameters.threshold or THRESHOLD_MEDIANS * float(np.median(distance))
     transitions = []
-    for first, stop in np.flatnonzero(np.diff(distance > threshold, prepend=False, append=False)).reshape(
-        -1, 2
-    ):
+    edges = np.flatnonzero(np.diff(distance > threshold, prepend=False, append=False))
+    for first, stop in edges.reshape(-1, 2):
         before, after = rows[max(0, first - k) : first + 1], rows[stop - 1 : stop + k]
         moves = _moves([*columns], batch.units, np.median(before, axis=0), np.median(after, axis=0))
         strength = float(distance[first:stop].max())
         transitions.append(Transition(float(time[first]), float(time[stop - 1]), strength, moves))
-    choices: dict[str, float | str] = {
-        "method": "paper",
-        "half_window": half_window,
-        "k": k,
-        "threshold": threshold,
-    }
-    return Division(
-        tuple(transitions), phases_between(transitions, float(time[0]), float(time[-1])), choices
-    ), distance
+    phases = phases_between(transitions, float(time[0]), float(time[-1]))
+    choices: Choices = {"method": "paper", "half_window": half_window, "k": k, "threshold": threshold}
+    return Division(tuple(transitions), phases, choices), distance
 
 
 class PaperDetector:
@@ -86,9 +79,8 @@ class PaperDetector:
         while done < len(values) and self._tags:
             # Rows are cut where a tag first reports, since that tag's past is then taken to be this value.
             silent = np.isnan(self._window[-1]) if len(self._window) else np.ones(len(self._tags), bool)
-            newcomers = np.flatnonzero(
-                ~np.isnan(values[done + 1 :, silent & np.isnan(values[done])]).all(axis=1)
-            )
+            awaited = values[done + 1 :, silent & np.isnan(values[done])]
+            newcomers = np.flatnonzero(~np.isnan(awaited).all(axis=1))
             part = slice(done, done + 1 + int(newcomers[0]) if len(newcomers) else len(values))
             self._window[:, silent] = values[done, silent]
             self._take(rows.time[part], rows.known_at[part], values[part], self.distance[part])
@@ -106,9 +98,8 @@ class PaperDetector:
         for i in map(int, np.flatnonzero(scores > 1 - 1e-3)):
             # Taken alone, a row is rounded alike however the batch was split into calls.
             alone = rows[max(0, first + i - self._width) : first + i + 1]
-            scores[i] = (
-                window_distance(alone, -self._width, -1, self._k, first=len(alone) - 1)[0] / self._threshold
-            )
+            (distance,) = window_distance(alone, -self._width, -1, self._k, first=len(alone) - 1)
+            scores[i] = distance / self._threshold
             if scores[i] <= 1:
                 continue
             # The distance wavers round the threshold as it crosses, so runs close together are one.

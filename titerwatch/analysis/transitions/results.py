@@ -8,6 +8,7 @@ from typing import Literal
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED
 
 Feature = Literal["level", "slope", "scatter"]
+Choices = Mapping[str, int | float | str]
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Division:
 
     transitions: tuple[Transition, ...]
     phases: tuple[Phase, ...]
-    choices: Mapping[str, int | float | str] = field(default_factory=dict)
+    choices: Choices = field(default_factory=dict)
     habits: Mapping[str, TagHabit] = field(default_factory=dict)
 
     @property

@@ -86,9 +86,8 @@ def judged_together(divisions: Sequence[Division]) -> list[Division]:
         minor = {tag for tag, habit in division.habits.items() if 0 < habit.usual_step < least[tag]}
         kept = []
         for transition in division.transitions:
-            if moves := [
-                each for each in transition.moves if each.tag not in minor or each.feature != "level"
-            ]:
+            moves = [each for each in transition.moves if each.tag not in minor or each.feature != "level"]
+            if moves:
                 kept.append(replace(transition, moves=tuple(moves)))
         start = min((each.start for each in division.phases[:1]), default=0.0)
         phases = phases_between(kept, start, division.duration)
@@ -162,7 +161,7 @@ class LiveJudge:
                 return False
         drift = step.span - step.reach - self._explained
         beside_steps = least_step(self._role, self._usual, step.span, step.usual_change, c)
-        # Until a total has shown its tick, its lone shots are all that a burst of them can be measured by.
+        # Until a tag has shown its tick, its lone shots are all that a burst of them can be measured by.
         in_passing = (c.margin if step.usual_change else c.abrupt) * self._in_passing
         least = max(in_passing, c.span_share * drift, beside_steps)
         return step.size > max(self._ripple, least / c.sensitivity)
