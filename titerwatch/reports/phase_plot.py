@@ -16,6 +16,7 @@ from titerwatch.reports.phase_list import Divided, Plotted
 MOST_TAGS = 12
 _PANEL_PIXELS = 84
 _MOST_POINTS = 2048
+_HIGHEST = 10  # thresholds; a tag without noise scores without limit, and would flatten every other peak
 
 
 def write(batches: Sequence[Divided], path: Path) -> None:
@@ -42,7 +43,8 @@ def _figure(batch: Divided, trace: Plotted) -> Markup:
         unit = profile.units.get(tag, "")
         name = f"{tag} ({unit})" if unit and not tag.endswith(("]", ")")) else tag
         panels.append((name, profile.time, profile.mean[:, profile.tags.index(tag)], COLOURS[0]))
-    panels.append(("distance, and its threshold", *_peaks(trace.time, trace.distance), INK))
+    distance = np.minimum(trace.distance, _HIGHEST * trace.threshold)
+    panels.append(("distance, and its threshold", *_peaks(trace.time, distance), INK))
 
     traces: list[dict[str, Any]] = []
     titles: list[dict[str, Any]] = []
