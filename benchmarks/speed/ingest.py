@@ -93,7 +93,8 @@ def compare(size, *, busy):
     units = [f"R{number}" for number in range(count)]
     names = [f"{unit}.t{number}" for unit in units for number in range(TAGS)]
     rate = len(names) / period
-    warm_up = max(len(names), 4 * rate)
+    # Long enough for node to have compiled its hot code, which would count against it.
+    warm_up = max(len(names), 30 * rate)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         batches = {f"{unit}.batch": f"{unit}-1" if busy else "" for unit in units}
@@ -103,7 +104,7 @@ def compare(size, *, busy):
         config = write_plant(folder, server, influx, units, period, encrypted=busy)
 
         def status():
-            return read_status(folder / "data") or {"stored": 0}
+            return {"stored": 0} | (read_status(folder / "data") or {})
 
         def watched():
             return len(influx.query("SHOW MEASUREMENTS WITH MEASUREMENT =~ /^derived_/", "plant"))
