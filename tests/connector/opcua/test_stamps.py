@@ -297,7 +297,9 @@ def test_a_batch_id_that_changed_in_a_hole_keeps_its_stamp_only_if_that_can_be_t
     source = SimulatedSource(signal=[2])
     times = [n / 5 for n in range(5, 158)]
     source.play(((at, 0, min(at, 29) if probe_sticks else at, at) for at in times), rest=0)
-    source.tracker.lose([0, 2], GapCause.SUBSCRIPTION_LOST)
+    # The unit is complete only up to an earlier time, as while stamps are in doubt.
+    source.clock.complete -= 25 * 10**9
+    source.tracker.lose_all(GapCause.SUBSCRIPTION_LOST, (1_800_000_000 + 30) * 10**9)
     source.tracker.records["initial"][2] = True
     source.play([(33, 2, stamp, 0)])
     assert source.times(2) == {0: pytest.approx(stored)}

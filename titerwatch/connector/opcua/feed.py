@@ -40,6 +40,8 @@ class Bookmark:
     server_time: int = 0
     local_time: int = 0
     left_url: str = ""
+    emptied: int = 0
+    """The server's time when its queues were last known to be empty."""
     slowed: list[int] = field(default_factory=list)
     """The client handles of the items that were slowed to fit their queues."""
 
@@ -103,6 +105,7 @@ class Feed:
         )
         # A server may say that it has no more when it has only emptied one of its queues.
         self._emptied = deque([self.bookmark.server_time], maxlen=2)
+        self._calm = 0
         self.saved_at = time.monotonic()
         self._turn = asyncio.Lock()
 
@@ -122,7 +125,9 @@ class Feed:
         return dict.fromkeys(np.flatnonzero(bare).tolist(), interval) | slowed
 
     def lose_all(self, cause: GapCause) -> None:
-        self.tracker.lose(range(len(self.tracker.tags)), cause)
+        # A server that stalled, or had to be left, may have had nothing to send because it was not working.
+        worked = cause not in (GapCause.STALLED, GapCause.FAILOVER)
+        self.tracker.lose_all(cause, self.bookmark.emptied * worked)
 
     def leave_server(self) -> None:
         """Keep what it takes to fetch the present server's queue later. It goes with the next commit."""
@@ -173,6 +178,9 @@ class Feed:
         busy = self._turn.locked() or self.tracker.gaps or self.waiting
         self.clock.settle(self.tracker.unaccounted_from() * (not busy))
         self._emptied.append(self.bookmark.server_time)
+        self._calm += 1
+        if self._calm > 1:
+            self.bookmark.emptied = self._emptied[0]
         self.tracker.interrupted = False
         self.announce()
 

@@ -17,7 +17,7 @@ from titerwatch.connector.opcua.arrival import Placing, place
 from titerwatch.connector.opcua.clock import PlantClock
 from titerwatch.connector.opcua.pace import MOST_DRIFT, TOLERANCE, WAIT, Reading, keeps_pace, outruns
 from titerwatch.connector.opcua.replays import Replays
-from titerwatch.connector.opcua.tag_state import CLOCK_RECORD, DELIVERY, GapCause, Tag, load_records
+from titerwatch.connector.opcua.tag_state import CLOCK_RECORD, DELIVERY, Tag, load_records
 from titerwatch.storage.instants import DAY_NS, SECOND
 from titerwatch.storage.samples import BAD
 
@@ -114,9 +114,12 @@ class StampJudge:
         record, unit, reading = self._latest[slot], self._unit[slot], reading._replace(slack=0)
         if not record["time"] or reading.has_skew(0):
             return False
-        # A batch signal is never late, so one that worked until the hole had not changed before it.
-        worked = record["cause"] != GapCause.STALLED and not record["declared"] and record["status"] < BAD
-        if self._tags[slot].signal and worked and reading.source < self._clock.complete[unit] - TOLERANCE:
+        if (
+            self._tags[slot].signal
+            and record["cause"]
+            and record["status"] < BAD
+            and reading.source < record["hole"]
+        ):
             return True
         return self._shares_wrong_clock(slot, reading) and bool(
             self.clocks["wrong"][self._unit == unit].any()

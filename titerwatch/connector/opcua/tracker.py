@@ -115,6 +115,17 @@ class TagTracker:
         self.open_holes(slots, cause, margin)
         self.records["renew"][list(slots)] = True
 
+    def lose_all(self, cause: GapCause, heard_until: int) -> None:
+        """The server had sent all that it had by the time `heard_until`, if that is not 0.
+
+        A batch signal is never late, so its hole begins only then.
+        """
+        records, clock = self.records, self.clock
+        fresh = np.array([tag.signal for tag in self.tags]) & (records["cause"] == 0)
+        self.lose(range(len(self.tags)), cause)
+        fresh &= (records["cause"] > 0) & (np.abs(clock.now - heard_until) <= clock.near)[self.unit]
+        records["hole"][fresh] = np.maximum(records["hole"][fresh], heard_until - TOLERANCE)
+
     def declare(self, slot: int, server_time: int) -> None:
         """Give a tag that cannot be had an open gap, so that the rest of its unit can go on."""
         record, tag = self.records[slot], self.tags[slot]
