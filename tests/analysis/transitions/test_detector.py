@@ -411,3 +411,10 @@ def test_each_stair_of_a_set_point_is_a_step(made):
     batch = made.batch(TempSP=37 - 0.5 * sum(made.ramp(hour) for hour in stairs))
     assert hours(replay(batch)) == pytest.approx(stairs, abs=0.05)
     assert hours(profile_of(batch).division.transitions) == pytest.approx(stairs, abs=0.05)
+
+
+@pytest.mark.parametrize("seed", [110_009, 110_108])
+def test_a_noisy_feed_that_is_cut_in_two_is_still_announced(seed):
+    run = simulate(seed, interval=10.0, recipe=Recipe(feed_days=(2, 4, 6, 8, 10)[: 4 + seed % 2]))
+    found = [each.start for each in steps(replay(run.batch)) if "volume" in each.tags]
+    assert all(min(abs(start - feed.start) for start in found) < 600 for feed in run.truth.feeds)

@@ -69,13 +69,16 @@ def begin(step: Shift, scale: np.void, level: float, centre: int, c: Constants) 
         if not (levels[-back] - levels[-back - 1]) / rise > 2 * c.pace:
             break
         back += 1
+    paused = (centre - step.end) // scale["size"] - back
     step.start, step.end = max(centre - back * scale["size"], step.end), centre
     step.before, step.farthest = median_of_three(levels[-back], levels[-back - 1], levels[-back - 2]), level
     # An earlier step spoils only one third of the window.
     third = (min(scale["seen"], c.window) - back) // 3
     marks = levels[len(levels) - back - 3 * third :: max(third, 1)]
     rises = (marks[1] - marks[0], marks[2] - marks[1], marks[3] - marks[2]) if third else (0.0, 0.0, 0.0)
-    step.drift = abs(median_of_three(*rises)) / max(third * scale["size"], 1)
+    drift = abs(median_of_three(*rises)) / max(third * scale["size"], 1)
+    # Just after another step, what seems drift may be one noisy ramp that was cut in two.
+    step.drift = min(drift, step.drift) if step.block and paused < third else drift
     step.block, step.closed = scale["size"], False
 
 
