@@ -68,7 +68,7 @@ class Hindsight:
     def regime_counts(self, shift: Shift, span: float) -> bool:
         """As in a running batch, but a change of slope must also stand out from the tag's usual bends."""
         shift.span, shift.usual_change = span, self._usual_change
-        if not regime_matters(shift, len(self.column), self.c):
+        if not regime_matters(shift, self.role, len(self.column), self.c):
             return False
         lag = self.c.hold // 2 * shift.block
         bends = np.abs(np.diff(self.column[::lag], 2))

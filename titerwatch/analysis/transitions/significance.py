@@ -51,13 +51,14 @@ def least_step(role: Role, usual: float, span: float, usual_change: float, c: Co
     return min(c.least_share * usual, max(shown, c.clear * usual_change))
 
 
-def regime_matters(shift: Shift, rows: float, c: Constants) -> bool:
+def regime_matters(shift: Shift, role: Role, rows: float, c: Constants) -> bool:
     """Whether a slope or a scatter at least doubled or halved, and by enough to show in `rows` rows."""
     if 2 * shift.size < max(abs(shift.before), abs(shift.after)):
         return False
     if shift.feature == SCATTER:
         return shift.size > max(c.scatter_share * shift.span, shift.usual_change / 2)
-    return shift.size > max(shift.span / rows, c.margin * shift.usual_change / shift.block)
+    ticks = c.margin if role == "totaliser" else 1  # in a block; a total's shots bunch by chance
+    return shift.size > max(shift.span / rows, ticks * shift.usual_change / shift.block)
 
 
 def habit_of(tag: str, history: Sequence[Division]) -> TagHabit | None:
@@ -116,7 +117,7 @@ class LiveJudge:
 
     def regime_counts(self, shift: Shift, rows: float) -> bool:
         shift.span = max(shift.span, self._habit.span if self._habit else 0.0)
-        return regime_matters(shift, rows, self._c)
+        return regime_matters(shift, self._role, rows, self._c)
 
     def step_counts(self, step: Shift, brief: float) -> bool:
         c, habit = self._c, self._habit
