@@ -418,3 +418,9 @@ def test_a_noisy_feed_that_is_cut_in_two_is_still_announced(seed):
     run = simulate(seed, interval=10.0, recipe=Recipe(feed_days=(2, 4, 6, 8, 10)[: 4 + seed % 2]))
     found = [each.start for each in steps(replay(run.batch)) if "volume" in each.tags]
     assert all(min(abs(start - feed.start) for start in found) < 600 for feed in run.truth.feeds)
+
+
+def test_a_total_that_goes_on_rising_hides_no_later_step(made):
+    base = 50 * made.ramp(20, 6 * 60) + made.noise(0.01)
+    found = replay(made.batch(base_total=base, stirrer=300 + 200 * made.ramp(23) + made.noise()))
+    assert hours(found) == pytest.approx([20, 23], abs=0.1)

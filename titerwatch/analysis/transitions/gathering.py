@@ -57,8 +57,10 @@ class Gathering:
         if not shift.is_step:  # the same regime, seen again; or a step's echo
             return first.start - 2 * doubt <= shift.start <= end + self._c.hold / 2 * doubt
         for each in (each for each in group if each.is_step):
-            is_total = self.roles[each.tag] == "totaliser"
-            during_feed = is_total and each.start <= shift.start <= each.end + doubt
+            fed = each.end + doubt
+            if shift.announced_at is not None:  # a rising total may never stop, and must hide nothing
+                fed = min(fed, each.start + 2 * lengths.inside)
+            during_feed = self.roles[each.tag] == "totaliser" and each.start <= shift.start <= fed
             # A pump that stops is undoing its start, however long the transition took.
             undoes = 2 * abs(shift.after - each.before) < each.size
             until = max(each.end + lengths.brief, undoes * (end + lengths.together))
