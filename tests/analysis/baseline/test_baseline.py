@@ -6,11 +6,13 @@ import pytest
 from rigs.history import altered, finished, usual
 from titerwatch.analysis.baseline.baseline import fit_baseline
 from titerwatch.analysis.baseline.course import without_each
-from titerwatch.analysis.baseline.limits import calibrate
+from titerwatch.analysis.baseline.envelope import fit_envelope
 from titerwatch.analysis.baseline.outcome import is_good
-from titerwatch.analysis.baseline.views import trailing_median
+from titerwatch.analysis.baseline.trace import Grid, Traces
+from titerwatch.analysis.baseline.views import running_views
 from titerwatch.analysis.batch import DAY, HOUR, Batch
 from titerwatch.analysis.case import Case
+from titerwatch.analysis.monitor.crossings import Judgement
 from titerwatch.analysis.monitor.excursions import excursions
 from titerwatch.analysis.profiling import profile_of
 from titerwatch.analysis.signal.declared import DeclaredTags
@@ -92,20 +94,25 @@ def test_each_fit_leaves_exactly_its_own_batch_out():
     assert np.allclose(fits[:, :9], [*wanted, np.nanmean(values, axis=0)])
 
 
-def test_the_trailing_median_is_the_median():
-    values = np.random.default_rng(1).integers(0, 6, (1, 500, 1)).astype(float)
-    wanted = np.median(np.lib.stride_tricks.sliding_window_view(values[0, :, 0], 5), axis=1)
-    assert np.array_equal(trailing_median(values)[0, 4:, 0], wanted)
+def test_a_view_is_the_mean_of_its_window_and_a_change_that_less_the_four_windows_before():
+    values = np.random.default_rng(1).normal(size=(1, 700, 1))
+    for view, found, _ in running_views("level", values, 1, 64):
+        for row in np.flatnonzero(view.rows(np.arange(700)[None])[0] >= view.memory):
+            end = (row + 1) * view.stride
+            now, before = values[0, end - view.width : end], values[0, end - view.memory : end - view.width]
+            assert found[0, row, 0] == pytest.approx(now.mean() - (before.mean() if view.change else 0))
 
 
-@pytest.mark.parametrize("freedom", [1000, 4])
-def test_limits_keep_the_rate_with_normal_and_with_heavy_tails(freedom):
-    random, crossed = np.random.default_rng(2), []
-    for _ in range(40):
-        peaks = random.standard_t(freedom, (120, 30, 20)).max(axis=2)
-        limits, _, _ = calibrate(peaks[:20], np.arange(30) // 3, 0.05, 0.0)
-        crossed.append((peaks[20:] > limits).any(axis=1).mean())
-    assert 0.002 < np.mean(crossed) <= 0.06
+@pytest.mark.parametrize("freedom", [1000, 2])
+def test_limits_keep_the_stated_rate_with_normal_and_with_heavy_tails(freedom):
+    random, grid, crossed = np.random.default_rng(2), Grid(tuple("abcdef"), (), 1.0, 1.0, 120.0), []
+    for _ in range(25):
+        mean = random.standard_t(freedom, (40, 40, 6)).repeat(3, axis=1) + random.normal(size=(40, 120, 6))
+        traces = Traces(mean, 0 * mean, np.tile(np.arange(120), (40, 1)))
+        envelope = fit_envelope(grid, Traces(*(each[:20] for each in traces)), np.zeros(6))
+        unseen = (Traces(*(each[[batch]] for each in traces)) for batch in range(20, 40))
+        crossed += [bool(Judgement(envelope, each).crossings) for each in unseen]
+    assert 0.002 < np.mean(crossed) <= usual().false_alarm_rate
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,7 @@ from titerwatch.analysis.baseline.constants import MOST_SCORE
 from titerwatch.analysis.batch import HOUR, Batch
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.excursions import excursions
-from titerwatch.analysis.monitor.silence import SilenceWatch
-from titerwatch.analysis.monitor.watch import played
+from titerwatch.analysis.monitor.watch import Watch, played
 from titerwatch.analysis.profiling import profile_of
 
 TIME = np.arange(0, 100 * HOUR, 600.0)
@@ -78,6 +77,7 @@ def test_a_lost_tag_is_told_with_its_span_however_the_rows_come_and_an_outage_is
     (warning,) = warnings(batch)
     assert (warning.kind, warning.tags) == ("silent probe", ("temperature",))
     assert (warning.start, warning.end) == (60 * HOUR, 90 * HOUR) and warning.known_at < 64 * HOUR
-    watch = SilenceWatch(baseline(), TAGS, 600.0, batch.clock)
-    (alike,) = [n for i in range(len(TIME)) for n in watch.update(TIME[i : i + 1], batch.values[i : i + 1])]
-    assert vars(alike) == vars(warning)
+    live = Watch(baseline(), TAGS, 600.0, units={})
+    for rows in np.array_split(np.arange(len(TIME)), 70):
+        live.update(TIME[rows], batch.values[rows])
+    assert [vars(notice) for event in live.events for notice in event.members] == [vars(warning)]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -74,22 +75,24 @@ class Baseline:
         return float(np.median([_length(case) for case in self.cases] or [0]))
 
     @cached_property
-    def envelope(self) -> Envelope | None:
-        """None unless enough batches share a tag or a lab value. It is fitted again without any freaks."""
+    def _fitted(self) -> tuple[Envelope | None, tuple[str, ...]]:
+        """The envelope, and the freaks without which it was fitted again."""
         grid = self._grid()
         if grid is None:
-            return None
+            return None, ()
         qualities = [[each.quality[tag] for each in self.profiles if tag in each.tags] for tag in grid.tags]
         resolutions = np.array([np.median([each.resolution for each in own]) for own in qualities])
-        roles = [self.declared.role(tag, self.units.get(tag, "")) for tag in grid.tags]
-        measured = [role in ("measured", "totaliser") for role in roles] + [True] * len(grid.labs)
-        envelope = fit_envelope(grid, grid.traces_of(self.cases), resolutions, measured)
-        rest = [case for index, case in enumerate(self.cases) if index not in envelope.freaks]
-        if envelope.freaks and len(rest) >= constants.FEWEST_TO_JUDGE:
-            return replace(
-                fit_envelope(grid, grid.traces_of(rest), resolutions, measured), freaks=envelope.freaks
-            )
-        return envelope
+        envelope = fit_envelope(grid, grid.traces_of(self.cases), resolutions)
+        rest = list(compress(self.cases, envelope.replayed <= constants.FREAK))
+        if not constants.FEWEST_TO_JUDGE <= len(rest) < len(self.cases):
+            return envelope, ()
+        freaks = compress(self.batches, envelope.replayed > constants.FREAK)
+        return fit_envelope(grid, grid.traces_of(rest), resolutions), tuple(freaks)
+
+    @property
+    def envelope(self) -> Envelope | None:
+        """None unless enough batches share a tag or a lab value."""
+        return self._fitted[0]
 
     @property
     def ready(self) -> bool:
@@ -102,16 +105,16 @@ class Baseline:
     @property
     def unusual(self) -> tuple[str, ...]:
         """The good batches that are so far from the others that they do not shape the envelope."""
-        return tuple(self.batches[index] for index in sorted(self.envelope.freaks)) if self.envelope else ()
+        return self._fitted[1]
 
     @property
     def false_alarm_rate(self) -> float:
         """The chance that a new good batch raises any process warning, from start to end.
 
-        It may be a freak as some were, or set a new record, which one of n + 1 batches must.
+        It may set a new record, as one of n + 1 batches must, or be a freak as some were. Or it may be
+        unlucky in an addition.
         """
-        aimed = sum(constants.RATES.values())
-        return max(aimed, 1 / (len(self.cases) + 1)) + len(self.unusual) / (len(self.cases) + 1)
+        return (1 + len(self.unusual)) / (len(self.cases) + 1) + constants.RATE
 
     def role(self, variable: str) -> Role:
         if self.envelope and variable in self.envelope.grid.labs:
@@ -125,7 +128,7 @@ class Baseline:
     def band(
         self, variable: str, time: ArrayLike, landmarks: Landmarks = ()
     ) -> tuple[Floats, Floats, Floats]:
-        """(low, centre, high) to draw behind a batch with these landmarks. NaN where there is no band."""
+        """(low, centre, high) to draw behind a batch with these landmarks: what is usual, or else NaN."""
         times = np.atleast_1d(np.asarray(time, dtype=float))
         if self.envelope is None or variable not in self.variables:
             nothing = np.full(len(times), np.nan)
@@ -133,9 +136,9 @@ class Baseline:
         envelope, column = self.envelope, self.variables.index(variable)
         course, grid = envelope.course, envelope.grid
         slots = grid.tick_of(grid.usual(times, landmarks))[None]
-        tables = course.low, course.centre, course.high, envelope.spreads[View("level")]
-        low, centre, high, spread = (at(table, slots)[0, :, column] for table in tables)
-        return low - constants.BAND_SDS * spread, centre, high + constants.BAND_SDS * spread
+        tables = course.low, course.centre, course.high, envelope.bands[View("level")]
+        low, centre, high, band = (at(table, slots)[0, :, column] for table in tables)
+        return low - constants.UNUSUAL * band, centre, high + constants.UNUSUAL * band
 
     def _grid(self) -> Grid | None:
         profiles = self.profiles

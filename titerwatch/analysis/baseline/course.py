@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from titerwatch.analysis.baseline.constants import CLEAR_OF_A_STOP, FEWEST_TO_JUDGE, LEAST_OF_RANGE
+from titerwatch.analysis.baseline.constants import FEWEST_TO_JUDGE, LEAST_OF_RANGE, MOST_LOG_SCATTER
 from titerwatch.analysis.baseline.trace import Ints, Traces
-from titerwatch.analysis.baseline.views import Quantity, delayed, held
+from titerwatch.analysis.baseline.views import Quantity, delayed, held, run_lengths
 from titerwatch.analysis.batch import Floats
 
 
@@ -20,40 +20,50 @@ from titerwatch.analysis.batch import Floats
 class Course:
     """A level from `low` to `high` is on course. `scatter` is the mean log of a tag's scatter.
 
-    `least` is each variable's smallest difference that counts, and `extremes` the tags' lowest and highest.
+    `moving` and `heard` are the shares of good batches in which a tag has changed, and has a reading.
+    `least` is each variable's smallest difference that counts, and `stops` the tags' lowest and highest.
+    Only a tag that is `reversing` can be stuck: a total may stand still anywhere.
     """
 
     least: Floats
-    extremes: Floats
+    stops: Floats
+    reversing: NDArray[np.bool_]
     centre: Floats
     low: Floats
     high: Floats
     scatter: Floats
+    moving: Floats
+    heard: Floats
 
-    def fits(self, which: slice) -> "Course":
-        tables = {name: getattr(self, name)[which].copy() for name in ("centre", "low", "high", "scatter")}
-        return replace(self, **tables)
+    def of_all(self) -> "Course":
+        """The last fit alone."""
+        return replace(
+            self, **{name: each[-1:].copy() for name, each in vars(self).items() if each.ndim == 3}
+        )
 
     def offsets(self, traces: Traces) -> dict[Quantity, Floats]:
-        """How far each tick is off course in level and in variability, and whether each tag is at rest."""
-        mean, slots, tags = traces.mean, traces.slots, self.extremes.shape[1]
+        """How far each tick is off course in level and in variability, and how long each tag has rested.
+
+        A rest is counted in the changes, or the readings, that a good batch would have had meanwhile.
+        """
+        mean, slots, tags = traces.mean, traces.slots, self.stops.shape[1]
         level: NDArray[Any] = (mean - np.clip(mean, at(self.low, slots), at(self.high, slots))).astype(
             np.float32
         )
         level[..., tags:] = held(level[..., tags:])
-        least, variance = self.least[:tags], _variance(traces, tags)
-        # Nothing is known of a rest where good batches have ended.
-        still = (variance < (1e-6 * least) ** 2) & np.isfinite(level[..., :tags])
-        bottom, top = (np.abs(mean[..., :tags] - extreme) < least for extreme in self.extremes)
-        bottom |= mean[..., :tags] == 0
-        # A stop is no news where good batches are at it too.
-        off = np.abs(level[..., :tags]) > CLEAR_OF_A_STOP * np.ptp(self.extremes, axis=0)
+        mean, least, variance = mean[..., :tags], self.least[:tags], _variance(traces, tags)
+        still = _moved(variance, least) == 0
+        at_a_stop = (mean == 0) | (np.abs(mean - self.stops[:, None, None]) < least).any(axis=0)
+        low = (mean == 0) | (mean < at(self.centre, slots)[..., :tags])
+        scatter = _log_scatter(variance, least) - at(self.scatter, slots)
+        moving, heard = (np.nan_to_num(at(table, slots)) for table in (self.moving, self.heard))
         return {
             "level": level,
-            "variability": _log_scatter(variance, least) - at(self.scatter, slots),
-            "stuck": still & ~bottom & ~top,
-            "shut": still & off & bottom,
-            "saturated": still & off & top & ~bottom,
+            "variability": scatter.clip(-MOST_LOG_SCATTER, MOST_LOG_SCATTER),
+            "stuck": run_lengths(still & ~at_a_stop, (moving > 0.5) & self.reversing),
+            "shut": run_lengths(still & low, moving),
+            "saturated": run_lengths(still & ~low, moving),
+            "silent": run_lengths(np.isnan(mean), heard * np.isfinite(_heard(mean))),
         }
 
 
@@ -75,8 +85,16 @@ def fit_course(traces: Traces, resolutions: Floats) -> Course:
     doubt = without_each(doubt, traces.slots)
     low[..., tags:] -= doubt
     high[..., tags:] += doubt
-    scatter = without_each(_log_scatter(_variance(traces, tags), least[:tags]), traces.slots)
-    return Course(least, np.array([lowest[:tags], highest[:tags]]), centre, low, high, scatter)
+    variance = _variance(traces, tags)
+    others = (
+        _log_scatter(variance, least[:tags]),
+        _moved(variance, least[:tags]),
+        _heard(traces.mean[..., :tags]),
+    )
+    tables = (without_each(each, traces.slots) for each in others)
+    changes = np.diff(traces.mean[..., :tags], axis=1)
+    reversing = (changes[:, 1:] * changes[:, :-1] < 0).any(axis=1).mean(axis=0) > 0.5
+    return Course(least, np.array([lowest[:tags], highest[:tags]]), reversing, centre, low, high, *tables)
 
 
 def at(table: Floats, slots: Ints) -> Floats:
@@ -100,6 +118,17 @@ def _variance(traces: Traces, tags: int) -> Floats:
     """Within each tick, and from the one before."""
     mean = traces.mean[..., :tags]
     return traces.spread[..., :tags] ** 2 + (mean - delayed(mean, 1)) ** 2 / 2
+
+
+def _moved(variance: Floats, least: Floats) -> Floats:
+    """1 or 0, and NaN where that is not known."""
+    return np.heaviside(variance - (1e-6 * least) ** 2, 1).astype(np.float32)
+
+
+def _heard(mean: Floats) -> Floats:
+    """1 or 0, and NaN in an outage of all tags."""
+    present = np.isfinite(mean)
+    return np.where(present.any(axis=2, keepdims=True), present, np.float32("nan"))
 
 
 def _log_scatter(variance: Floats, least: Floats) -> Floats:

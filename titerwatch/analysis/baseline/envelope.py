@@ -1,16 +1,21 @@
-"""The good batches' spread about their course in each view, and the limit of each view."""
+"""How far from their course good batches go in each view, and the limits that follow from it.
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+A limit is a band of several SDs at that time, which is all that a well-behaved variable needs, and an
+allowance at any time for the upsets that good batches have had. So a pulse or a swing that comes at random
+is no news, yet it does not hide a smaller fault that lasts, which a wider view sees.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
+from scipy.special import stdtrit
 
 from titerwatch.analysis.baseline import constants
 from titerwatch.analysis.baseline.course import Course, at, fit_course, without_each
-from titerwatch.analysis.baseline.limits import calibrate
 from titerwatch.analysis.baseline.trace import Grid, Ints, Traces
 from titerwatch.analysis.baseline.views import (
     RESTS,
@@ -18,190 +23,137 @@ from titerwatch.analysis.baseline.views import (
     Seen,
     View,
     delayed,
+    lasting,
     mean_present,
-    run_lengths,
     running_views,
-    trailing_median,
 )
 from titerwatch.analysis.batch import Floats
 
 
 @dataclass(frozen=True)
 class Envelope:
-    """`limits` are (below and above, variables), in `spreads`. `freaks` index batches far from all others.
+    """`bands` are tables like the course's, and `allowances` are (below and above, variables).
 
-    `ceilings` are shaped like the limits, but in the variables' own units. The nearer of the two counts.
+    `replayed` has each good batch's highest score against limits that were set without it.
     """
 
     grid: Grid
     course: Course
-    spreads: Mapping[View, Floats] = field(default_factory=dict)
-    limits: Mapping[View, Floats] = field(default_factory=dict)
-    ceilings: Mapping[View, Floats] = field(default_factory=dict)
-    freaks: frozenset[int] = frozenset()
+    bands: Mapping[View, Floats]
+    allowances: Mapping[View, Floats]
+    replayed: Floats
 
-    def views(self, offsets: Mapping[Quantity, Floats], slots: Ints) -> Iterator[Seen]:
-        longest = self.grid.ticks_in(1 / 3)
-        yield from running_views("level", offsets["level"], 1, longest)
-        # Over a shorter time, a few pulses would pass for a change of scatter.
-        shortest = min(self.grid.ticks_in(constants.QUIET), longest // constants.STRIDE_FACTOR)
-        yield from running_views("variability", offsets["variability"], max(shortest, 21), longest)
-        yield self._additions(offsets["level"], slots)
-        for rest in RESTS:
-            yield Seen(View(rest), run_lengths(offsets[rest]))
+    @cached_property
+    def heights(self) -> dict[View, float]:
+        """The factor on each limit at which good batches would not have crossed. It is 1 in a calm plant.
+
+        A plant that has surprised will again, perhaps in another variable, and most surprises are brief. So
+        the brief views give way to the worst good batch, and the others to the second worst.
+        """
+        second, worst = np.maximum(np.sort(self.replayed)[-2:], 1).tolist()
+        brief = {view for view in self.bands if view.quantity == "level" and view.width <= constants.WIDENING}
+        return {view: worst if view in brief else second for view in self.bands}
 
     def for_step(self, step: float) -> "Envelope":
         """For a batch that is sampled less often than the history, and whose means are so much noisier."""
+        if step <= self.grid.step:
+            return self
         widening = np.ones(len(self.grid.variables))
-        widening[: len(self.grid.tags)] = max(step / self.grid.step, 1) ** 0.5
-        levels = {view: limit * widening for view, limit in self.limits.items() if view.quantity == "level"}
-        ceilings = {view: ceiling * widening for view, ceiling in self.ceilings.items()}
-        return replace(self, limits={**self.limits, **levels}, ceilings=ceilings)
+        widening[: len(self.grid.tags)] = (step / self.grid.step) ** 0.5
+        levels = {view: band * widening for view, band in self.bands.items() if view.measure == "level"}
+        return replace(self, bands={**self.bands, **levels})
 
-    def relaxed(self) -> "Envelope":
-        """With lower limits, for a batch that is known to be off course and so can raise no false alarm."""
-        limits = {
-            view: np.minimum(
-                limit, 1 if view.quantity in RESTS else constants.SEQUEL_SDS * _brief(view.width)
-            )
-            if view.quantity != "variability"
-            else limit
-            for view, limit in self.limits.items()
-        }
-        rests = {
-            View(rest): np.minimum(self.spreads[View(rest)], self.grid.ticks_in(constants.JITTER))
-            for rest in RESTS
-        }
-        return replace(self, limits=limits, spreads={**self.spreads, **rests})
-
-    def scores(self, seen: Seen, slots: Ints) -> Floats:
-        """Each value as a share of its limit, and 0 where there is nothing to judge."""
-        values, spread = seen.values * seen.news, at(self.spreads[seen.view], _rows(slots, seen.view))
-        sides = zip(self.limits[seen.view], self.ceilings.get(seen.view, (np.inf, np.inf)), strict=True)
-        nearest = constants.CEILING_SDS * spread
-        below, above = (np.minimum(limit * spread, np.maximum(ceiling, nearest)) for limit, ceiling in sides)
-        return np.minimum(np.fmax(np.fmax(-values / below, values / above), 0), constants.MOST_SCORE)
-
-    def _additions(self, level: Floats, slots: Ints) -> Seen:
-        """How much more than usual each expected addition brought: a test made once, just after it."""
-        width = self.grid.ticks_in(constants.JITTER)
-        sizes = np.full_like(level, np.nan)
-        for (column, opens, closes), batch in product(self.grid.additions, range(len(level))):
-            before, after = np.argmax(slots[batch] >= opens), np.argmax(slots[batch] >= closes) + width
-            if before >= width and width < after <= level.shape[1]:
-                sides = [level[batch, end - width : end, column] for end in (before, after)]
-                sizes[batch, after - 1, column] = mean_present(sides[1]) - mean_present(sides[0])
-        return Seen(View("addition", blocks=3 * width, change=True), sizes)
+    def scores(self, seen: Seen, slots: Ints) -> tuple[Floats, Floats]:
+        """Each value as a share of its limit, and of the distance that is unusual. 0 where there is none."""
+        view, (below, above) = seen.view, self.allowances[seen.view]
+        band, sizes = at(self.bands[view], _slots(view, slots)), np.abs(seen.values)
+        limit = self.heights[view] * band + np.where(seen.values < 0, below, above)
+        return np.fmax(sizes / limit, 0), np.fmax(sizes / (constants.UNUSUAL * band), 0)
 
 
-def fit_envelope(grid: Grid, traces: Traces, resolutions: Floats, measured: Sequence[bool]) -> Envelope:
-    """Judges each good batch against the others, and sets the limits by how far they went.
+def views_of(grid: Grid, offsets: Mapping[Quantity, Floats], slots: Ints) -> Iterator[Seen]:
+    """All that is judged. Each lab result stands by itself, so a change in it is no news."""
+    level, longest = offsets["level"], grid.ticks_in(1 / 3)
+    previous = delayed(level, 1)
+    for view, values, news in running_views("level", level, 1, longest):
+        news = np.full(values.shape, news)
+        if grid.tick <= grid.step:  # One sample proves nothing: the last two must both bear the view out.
+            news &= 2 * np.minimum(view.rows(level) * values, view.rows(previous) * values) > values**2
+        news[..., len(grid.tags) :] = not view.change
+        yield Seen(view, values, news)
+        if view.width > constants.WIDENING and not view.change:
+            yield lasting(level, view.width)
+    yield from running_views("variability", offsets["variability"], constants.SCATTER_TICKS, longest)
+    for rest in RESTS:
+        yield Seen(View(rest), offsets[rest])
+    if grid.additions:
+        yield _additions(grid, level, slots)
 
-    `measured` tells the variables that show the culture's doing from those that are set or moved.
-    """
-    course = fit_course(traces, resolutions)
-    draft, slots, tags = Envelope(grid, course), traces.slots, len(grid.tags)
-    pulses = np.fmax.reduce(np.abs(delayed(traces.mean, 2) - trailing_median(traces.mean)), axis=1, initial=0)
-    pulse = (np.quantile(pulses, 0.75, axis=0) / constants.PULSE_SDS).astype(np.float32)
 
-    off = np.abs(traces.mean[..., :tags] - course.extremes[0]) < course.least[:tags]
-    pulsing = off.sum(axis=(0, 1)) > (slots >= 0).sum() / 2
+def _additions(grid: Grid, level: Floats, slots: Ints) -> Seen:
+    """How much more than usual each expected addition brought: a test made once, just after it."""
+    width, sizes = grid.ticks_in(constants.JITTER), np.full_like(level, np.nan)
+    for (column, opens, closes), batch in product(grid.additions, range(len(level))):
+        before, after = np.argmax(slots[batch] >= opens), np.argmax(slots[batch] >= closes) + width
+        if before >= width and width < after <= level.shape[1]:
+            sides = [level[batch, end - width : end, column] for end in (before, after)]
+            sizes[batch, after - 1, column] = mean_present(sides[1]) - mean_present(sides[0])
+    return Seen(View("addition", 2 * width, change=True), sizes)
 
-    spreads, peaks, ceilings = {}, {}, {}
-    shorter: dict[tuple[Quantity, bool], tuple[int, Floats]] = {}
-    for view, values, news in draft.views(course.offsets(traces), slots):
+
+def fit_envelope(grid: Grid, traces: Traces, resolutions: Floats) -> Envelope:
+    """Judges each good batch against the others, and sets the limits by how far they went."""
+    course, slots = fit_course(traces, resolutions), traces.slots
+    bands, allowances, replayed = {}, {}, np.zeros(len(slots))
+    for view, values, news in views_of(grid, course.offsets(traces), slots):
         if view.quantity in RESTS:
-            # An output that seldom meets a stop says little about how long it may stay there.
-            well_known = view.quantity == "stuck" or pulsing & (view.quantity == "saturated")
-            least = np.where(well_known, 2, grid.ticks_in(constants.QUIET))
-            spreads[view] = np.maximum(values.max(axis=(0, 1), keepdims=True), least)
+            table = _rests(grid, view, values)
+        elif view.quantity != "lasting":  # That has the band of the level before it, and has fewer upsets.
+            table = _bands(grid, course, view, values, slots)
+        bands[view], band = table[-1:].copy(), at(table, _slots(view, slots))
+        if view.quantity == "addition":  # It is planned, so it has no upsets and says nothing of the plant's.
+            allowances[view] = np.zeros((2, 1))
             continue
-        table = _spreads(draft, view, values, slots)
-        if (view.quantity, view.change) in shorter:
-            stride, other = shorter[view.quantity, view.change]
-            rows = np.minimum(np.arange(table.shape[1]) * (view.stride // stride), other.shape[1] - 1)
-            table = np.maximum(table, np.fmax(constants.LEAST_SPREAD * other[:, rows], 0))
-        elif view.quantity == "level":
-            table = np.maximum(table, pulse)
-        shorter[view.quantity, view.change] = view.stride, table
-        z = values * news / at(table, _rows(slots, view))
-        peaks[view] = np.stack([np.fmax.reduce(side, axis=1, initial=-9) for side in (-z, z)], axis=1)
-        spreads[view] = table[-1:].copy()
-        if view.quantity == "level" and not view.change:
-            ceilings[view] = _ceilings(view, values, table[-1], pulsing)
-
-    exposure = np.where(measured, 1.0, constants.OUTPUT_EXPOSURE)
-    exposure[:tags][pulsing] = 1.0
-    limits, freaks = _limits(peaks, pulsing, exposure, grid)
-    limits |= {View(rest): np.full(2, constants.REST_FACTOR) for rest in RESTS}
-    return Envelope(grid, course.fits(slice(-1, None)), spreads, limits, ceilings, freaks)
+        upsets = np.array([_highest(side - constants.UNUSUAL * band) for side in (-values, values)])
+        second, record = constants.RECORD_MARGIN * np.sort(upsets, axis=1)[:, -2:, None].swapaxes(0, 1)
+        below, above = np.where(upsets == upsets.max(axis=1, keepdims=True), second, record)[:, :, None]
+        scores = np.abs(values) * news / (band + np.where(values < 0, below, above))
+        allowances[view], replayed = (
+            record[:, 0],
+            np.maximum(replayed, _highest(scores).max(axis=1, initial=0)),
+        )
+    return Envelope(grid, course.of_all(), bands, allowances, replayed)
 
 
-def _rows(slots: Ints, view: View) -> Ints:
-    return slots[:, view.stride - 1 :: view.stride] // view.stride
+def _bands(grid: Grid, course: Course, view: View, values: Floats, slots: Ints) -> Floats:
+    """So many of the good batches' SDs that normal ones would keep to the rate.
 
-
-def _spreads(draft: Envelope, view: View, values: Floats, slots: Ints) -> Floats:
-    """The SD of the good batches' views, raised where it may be low by luck."""
-    mean, square = (without_each(each, _rows(slots, view)) for each in (values, values**2))
+    An SD may be low by luck, so it is never under its mean for the batch, nor under those just beside it.
+    """
+    mean, square = (without_each(each, _slots(view, slots)) for each in (values, values**2))
     spread = np.sqrt(np.maximum(square - mean**2, 0))
+    tests, freedom = constants.LOOKS * len(grid.variables), len(values) - 1
     if view.quantity == "addition":  # A tag's few additions are much alike, and share one spread.
         spread = spread * 0 + np.sqrt(mean_present(spread**2, axis=1))[:, None]
-    least = constants.LEAST_LOG_SPREAD if view.quantity == "variability" else draft.course.least
-    share = constants.LEAST_SPREAD * (1 if view.change else 2)
-    floor = np.fmax(share * mean_present(spread, axis=1), least).astype(np.float32)
-    reach = round(draft.grid.ticks_in(constants.JITTER) / view.stride)
-    return np.maximum(spread, maximum_filter1d(np.fmax(spread, floor[:, None]), 2 * reach + 1, axis=1))
+        tests = len(grid.additions)
+        freedom *= tests // len({column for column, *_ in grid.additions})
+    least = constants.LEAST_LOG_SPREAD if view.quantity == "variability" else course.least
+    floor = np.fmax(mean_present(spread, axis=1), least).astype(np.float32)
+    reach = round(grid.ticks_in(constants.JITTER) / view.stride)
+    spread = np.maximum(spread, maximum_filter1d(np.fmax(spread, floor[:, None]), 2 * reach + 1, axis=1))
+    return spread * np.float32(-stdtrit(freedom, constants.RATE / (2 * tests)))
 
 
-def _ceilings(view: View, values: Floats, spread: Floats, pulsing: NDArray[np.bool_]) -> Floats:
-    """The distance that is gross at any time, however heavy a tail a few upsets have given the view.
-
-    Lab values and pulsing tags have none, as their records say too little.
-    """
-    records = np.stack([np.fmax.reduce(side, axis=(0, 1), initial=0) for side in (-values, values)])
-    usual = np.ma.median(np.ma.masked_invalid(spread), axis=0).filled(np.inf)
-    ceilings = np.maximum(
-        constants.CEILING_FACTOR * records, constants.LEAST_CEILING * _brief(view.width) * usual
-    )
-    return np.where([_group(view, each, pulsing) == "level" for each in range(len(usual))], ceilings, np.inf)
+def _rests(grid: Grid, view: View, values: Floats) -> Floats:
+    """The band of a rest is the same at all times. One that most good batches never have is unusual."""
+    least = constants.LEAST_STUCK if view.quantity == "stuck" else grid.ticks_in(constants.QUIET)
+    band = np.maximum(np.quantile(_highest(values), 0.75, axis=0) / constants.UNUSUAL, least)
+    return np.broadcast_to(band, (len(values) + 1, 1, len(band)))
 
 
-def _brief(width: int) -> float:
-    return float(max(constants.BRIEF_FACTOR * width**-0.25, 1))
+def _highest(values: Floats) -> Floats:
+    return np.fmax.reduce(values, axis=1, initial=0)
 
 
-def _group(view: View, column: int, pulsing: NDArray[np.bool_]) -> str:
-    """`pulsing` tags are off for most of the time."""
-    if column >= len(pulsing):
-        return "lab"
-    return "pulsing" if pulsing[column] and view.quantity != "addition" else view.quantity
-
-
-def _limits(
-    peaks: Mapping[View, Floats], pulsing: NDArray[np.bool_], exposure: Floats, grid: Grid
-) -> tuple[dict[View, Floats], frozenset[int]]:
-    """Each group of tests has its own share of false alarms, so that a wild one blinds no other."""
-    tests = [(view, column) for view, own in peaks.items() for column in range(own.shape[2])]
-    groups = np.array([_group(view, column, pulsing) for view, column in tests])
-    columns = np.array([column for _, column in tests])
-    joined = np.concatenate(list(peaks.values()), axis=2)
-    limits, freaks = np.empty(joined.shape[1:]), set()
-    heights: dict[str, float] = {}
-    for group, rate in constants.RATES.items():
-        own = groups == group
-        least = heights["level"] if group == "pulsing" else 0.0
-        flat = joined[:, :, own].reshape(len(joined), -1)
-        pooled = (
-            len(grid.additions) / len({each[0] for each in grid.additions})
-            if group == "addition" and grid.additions
-            else 1
-        )
-        variables = np.tile(columns[own], 2)
-        found, heights[group], far = calibrate(flat, variables, rate, least, exposure[variables], pooled)
-        limits[:, own] = found.reshape(2, -1)
-        freaks.update(far.tolist())
-    limits *= np.where(groups == "lab", 1, [_brief(view.width) for view, _ in tests])
-    limits[0] *= [constants.CALM_FACTOR if view.quantity == "variability" else 1 for view, _ in tests]
-    edges = np.cumsum([own.shape[2] for own in peaks.values()])[:-1]
-    return dict(zip(peaks, np.split(limits, edges, axis=1), strict=True)), frozenset(freaks)
+def _slots(view: View, slots: Ints) -> Ints:
+    return view.rows(slots) // view.stride

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from titerwatch.analysis.baseline.alignment import Alignment, Landmarks, usual_so_far
 from titerwatch.analysis.baseline.constants import ANCHOR_ROWS, UNLIKE_SAMPLING
+from titerwatch.analysis.baseline.views import held, run_lengths
 from titerwatch.analysis.batch import DAY, Floats
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.profile import BatchProfile
@@ -117,6 +118,8 @@ class Grid:
         size = max([inline.shape[1], *(ticks.max(initial=0) + 1 for ticks in sampled)])
         mean, spread = np.full((2, size, len(self.variables)), np.nan)
         mean[: inline.shape[1], : len(self.tags)] = inline[0]
+        if step > self.tick:  # A sample stands for all the ticks until the next is due.
+            mean = np.where(run_lengths(np.isnan(mean)[None]) < step / self.tick, held(mean[None]), np.nan)[0]
         if 1 / UNLIKE_SAMPLING <= step / self.step <= UNLIKE_SAMPLING:
             spread[: inline.shape[1], : len(self.tags)] = inline[1]
         for column, (ticks, (_, values)) in enumerate(zip(sampled, results, strict=True), len(self.tags)):

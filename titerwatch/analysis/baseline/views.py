@@ -5,44 +5,53 @@ Arrays are (batches, ticks, variables), so that the history and a running batch 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import minimum_filter1d
 
-from titerwatch.analysis.baseline.constants import PAST, STRIDE_FACTOR, WINDOW
+from titerwatch.analysis.baseline.constants import WIDENING
 from titerwatch.analysis.batch import Floats
 
-Quantity = Literal["level", "variability", "addition", "stuck", "shut", "saturated"]
-# A tag stands still somewhere in its range, at its bottom or at its top.
-RESTS: tuple[Quantity, ...] = ("stuck", "shut", "saturated")
+Quantity = Literal["level", "variability", "lasting", "addition", "stuck", "shut", "saturated", "silent"]
+# A tag stands still inside its range, or below or above the course; or it gives no readings.
+RESTS: tuple[Quantity, ...] = ("stuck", "shut", "saturated", "silent")
 
 
 @dataclass(frozen=True)
 class View:
-    """The median of a `quantity` over the last `blocks` blocks of `stride` ticks.
+    """The mean of a `quantity` over the last `width` ticks, taken once in every `stride`.
 
-    A `change` is that less what it was just before. It shows a step or a drift that a probe's calibration
+    A `change` is that less what it was before. It shows a step or a drift that a probe's calibration
     offset would hide.
     """
 
     quantity: Quantity
-    stride: int = 1
-    blocks: int = 1
+    width: int = 1
     change: bool = False
 
     @property
-    def width(self) -> int:
-        return self.stride * self.blocks
+    def measure(self) -> Quantity:
+        """The offsets that it is taken from."""
+        return "level" if self.quantity in ("lasting", "addition") else self.quantity
+
+    @property
+    def stride(self) -> int:
+        return 1 if self.quantity == "addition" else max(self.width // WIDENING, 1)
 
     @property
     def memory(self) -> int:
         """How many ticks have a say in it."""
-        return self.width + self.change * (PAST if self.blocks > 1 else WINDOW) * self.stride
+        return self.width * (1 + self.change * WIDENING)
+
+    def rows(self, ticks: NDArray[Any]) -> NDArray[Any]:
+        """Of an array with a row for each tick, those at which this view is taken."""
+        return ticks[:, self.stride - 1 :: self.stride]
 
 
 class Seen(NamedTuple):
-    """A view's values, with a row for each whole block. A change back towards the course is no `news`."""
+    """A view's values, with a row for each stride. Only those that are `news` are judged."""
 
     view: View
     values: Floats
@@ -50,38 +59,30 @@ class Seen(NamedTuple):
 
 
 def running_views(quantity: Quantity, offsets: Floats, shortest: int, longest: int) -> Iterator[Seen]:
-    """Those that are from `shortest` to `longest` ticks wide."""
-
-    def with_change(view: View, now: Floats, before: Floats) -> Iterator[Seen]:
-        yield Seen(view, now)
-        yield Seen(View(quantity, view.stride, view.blocks, True), now - before, np.abs(now) > np.abs(before))
-
-    stride, means = 1, offsets
-    while stride * WINDOW <= max(longest, WINDOW):
-        if stride * WINDOW >= shortest:
-            recent = trailing_median(means)
-            if stride == 1:
-                yield from with_change(View(quantity), means, delayed(recent, 1))
-            before = delayed(trailing_mean(recent, PAST), WINDOW)
-            yield from with_change(View(quantity, stride, WINDOW), recent, before)
-        whole = means[:, : means.shape[1] // STRIDE_FACTOR * STRIDE_FACTOR]
-        means = mean_present(np.stack([whole[:, each::STRIDE_FACTOR] for each in range(STRIDE_FACTOR)]))
-        stride *= STRIDE_FACTOR
+    """Those from `shortest` to `longest` ticks wide. A change back towards the course is no news."""
+    view, now = View(quantity), offsets
+    while view.width <= longest:
+        apart = view.width // view.stride  # the rows between two windows that lie end to end
+        if view.width >= shortest:
+            before = mean_present(_lagged(now, range(apart, apart * WIDENING + 1, apart)))
+            yield Seen(view, now)
+            yield Seen(View(quantity, view.width, True), now - before, np.abs(now) > np.abs(before))
+        now = mean_present(_lagged(now[:, apart - 1 :: apart], range(WIDENING)), least=WIDENING // 2 + 1)
+        view = View(quantity, view.width * WIDENING)
 
 
-def trailing_median(values: Floats) -> Floats:
-    """Of five rows, by a network of comparisons. NaN where the latest or the middle one is."""
-    a, b, middle, d = (delayed(values, lag) for lag in (1, 3, 2, 4))
-    one, other = np.fmax(np.fmin(a, b), np.fmin(middle, d)), np.fmin(np.fmax(a, b), np.fmax(middle, d))
-    return np.where(np.isnan(middle), middle, np.clip(values, np.minimum(one, other), np.maximum(one, other)))
+def lasting(offsets: Floats, width: int) -> Seen:
+    """How far off course it has been in every one of so many ticks."""
+    view, known = View("lasting", width), np.nan_to_num(offsets)
+    above, below = (
+        view.rows(minimum_filter1d(side, width, axis=1, mode="constant", origin=(width - 1) // 2)).clip(0)
+        for side in (known, -known)
+    )
+    return Seen(view, above - below)
 
 
-def trailing_mean(values: Floats, rows: int) -> Floats:
-    """Of as many of the last `rows` as are known."""
-    present = np.isfinite(values)
-    sums = np.array([np.where(present, values, 0), present]).cumsum(axis=2, dtype=float)
-    sums[:, :, rows:] -= sums[:, :, :-rows].copy()
-    return (sums[0] / np.where(sums[1], sums[1], np.nan)).astype(values.dtype)
+def _lagged(values: Floats, lags: range) -> Floats:
+    return np.stack([delayed(values, lag) for lag in lags])
 
 
 def delayed(values: Floats, lag: int) -> Floats:
@@ -96,14 +97,14 @@ def held(values: Floats) -> Floats:
     return np.take_along_axis(values, np.maximum.accumulate(ticks * np.isfinite(values), axis=1), axis=1)
 
 
-def run_lengths(flags: NDArray[np.bool_] | Floats) -> Floats:
-    """For how many rows each flag has been up."""
-    total = flags.cumsum(axis=1, dtype=np.float32)
-    return total - np.maximum.accumulate(total * (flags == 0), axis=1)
+def run_lengths(flags: NDArray[np.bool_], weights: NDArray[Any] | float = 1.0) -> Floats:
+    """For how many rows each flag has been up, with each row counted by its weight."""
+    total = (flags * weights).cumsum(axis=1, dtype=np.float32)
+    return total - np.maximum.accumulate(total * ~flags, axis=1)
 
 
-def mean_present(values: Floats, axis: int = 0) -> Floats:
-    """Without NaN; NaN where there is nothing else."""
+def mean_present(values: Floats, axis: int = 0, least: int = 1) -> Floats:
+    """Without NaN; NaN where fewer than `least` are left."""
     present = np.isfinite(values)
     count = present.sum(axis=axis, dtype=values.dtype)
-    return np.where(present, values, 0).sum(axis=axis) / np.where(count, count, np.nan)
+    return np.where(present, values, 0).sum(axis=axis) / np.where(count >= least, count, np.nan)

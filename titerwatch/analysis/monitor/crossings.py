@@ -1,14 +1,15 @@
 """Where a batch's views cross their limits, with each crossing traced back to its onset and on to its end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from titerwatch.analysis.baseline.constants import ABRUPT, QUIET
-from titerwatch.analysis.baseline.envelope import Envelope
+from titerwatch.analysis.baseline.constants import MOST_SCORE, QUIET
+from titerwatch.analysis.baseline.envelope import Envelope, views_of
 from titerwatch.analysis.baseline.trace import Ints, Traces
 from titerwatch.analysis.baseline.views import RESTS, Quantity, View, mean_present
+from titerwatch.analysis.batch import Floats
 
 
 @dataclass(frozen=True)
@@ -23,52 +24,68 @@ class Crossing:
     value: float
     start: int
     seen: int
-    end: int | None
-    settled: int | None
+    end: int | None = None
+    settled: int | None = None
+
+    def lasts_beyond(self, tick: int) -> bool:
+        return self.end is None or self.end > tick
+
+    def overlaps(self, other: "Crossing") -> bool:
+        return (
+            self.column == other.column and self.lasts_beyond(other.start) and other.lasts_beyond(self.start)
+        )
 
 
 class Judgement:
     """One batch against the envelope. No tick has a say in what is found at an earlier one."""
 
     def __init__(self, envelope: Envelope, trace: Traces) -> None:
-        self.envelope, self.trace = envelope, trace
-        self.offsets = envelope.course.offsets(trace)
-        views = list(envelope.views(self.offsets, trace.slots))
-        self._values = {seen.view: seen.values[0] for seen in views}
-        self._scores = {seen.view: envelope.scores(seen, trace.slots)[0] for seen in views}
+        self.envelope, self.trace, self.ticks = envelope, trace, trace.slots.size
+        self.offsets, self.quiet = envelope.course.offsets(trace), envelope.grid.ticks_in(QUIET)
+        self._values, self._scores, self._oddness, self._judged = {}, {}, {}, {}
+        for seen in views_of(envelope.grid, self.offsets, trace.slots):
+            view, (scores, oddness) = seen.view, envelope.scores(seen, trace.slots)
+            self._values[view], self._scores[view], self._oddness[view] = (
+                seen.values[0],
+                scores[0],
+                oddness[0],
+            )
+            self._judged[view] = (scores * seen.news)[0]
+        self.crossings = list(self._crossings(self._judged, 0, self.ticks))
 
     def latest_score(self) -> float:
         """The highest score of any view as the batch stands; 1 is the limit."""
-        return float(max(scores[-1:].max(initial=0.0) for scores in self._scores.values()))
-
-    def is_abrupt(self, crossing: Crossing) -> bool:
-        """Whether the level was most of the way off in its first whole tick, as a cause is."""
-        offsets = np.abs(self.offsets["level"][0, crossing.start + 1 : crossing.end, crossing.column])
-        settled = mean_present(offsets[: self.envelope.grid.ticks_in(QUIET)])
-        return crossing.view.quantity == "stuck" or bool(len(offsets) and offsets[0] > ABRUPT * settled)
+        return float(min(max(scores[-1:].max(initial=0.0) for scores in self._judged.values()), MOST_SCORE))
 
     def peak(self, crossing: Crossing, until: int | None) -> float:
         """The variable's highest score from the crossing until that tick, or to the end."""
-        peaks = [0.0]
-        for view, scores in self._scores.items():
-            if view.quantity == crossing.view.quantity:
-                rows = slice(crossing.seen // view.stride, until and until // view.stride)
-                peaks.append(float(scores[rows, crossing.column].max(initial=0.0)))
-        return max(peaks)
+        peaks = [
+            scores[crossing.seen // view.stride : until and until // view.stride, crossing.column].max(
+                initial=0
+            )
+            for view, scores in self._scores.items()
+            if view.measure == crossing.view.measure
+        ]
+        return float(min(max(peaks), MOST_SCORE))
 
-    def crossings(self) -> Iterator[Crossing]:
+    def suspects(self, first: int, until: int) -> Iterator[Crossing]:
+        """The levels and rests that were unusual between two ticks, though good batches' can be too."""
+        views = [view for view in self._oddness if view.quantity not in ("variability", "lasting", "silent")]
+        return self._crossings({view: self._oddness[view] for view in views}, first, until)
+
+    def _crossings(self, scores: Mapping[View, Floats], first: int, until: int) -> Iterator[Crossing]:
         """A variable's quantity is followed through one excursion at a time, whichever views see it."""
         over: dict[tuple[Quantity, int], dict[View, Ints]] = {}
-        for view, scores in self._scores.items():
-            quantity: Quantity = "level" if view.quantity == "addition" else view.quantity
-            for column in np.flatnonzero((scores > 1).any(axis=0)).tolist():
-                rows = np.flatnonzero(scores[:, column] > 1)
-                over.setdefault((quantity, column), {})[view] = (rows + 1) * view.stride - 1
+        for view, own in scores.items():
+            beyond = own[first // view.stride : until // view.stride] > 1
+            for column in np.flatnonzero(beyond.any(axis=0)).tolist():
+                rows = first // view.stride + np.flatnonzero(beyond[:, column])
+                over.setdefault((view.measure, column), {})[view] = (rows + 1) * view.stride - 1
         for (quantity, column), ticks in over.items():
-            since = 0
+            offsets, since = self.offsets[quantity][0, :until, column], 0
             while ticks := {view: own for view, own in ticks.items() if len(own)}:
                 view = min(ticks, key=lambda each: (ticks[each][0], each.change, each.width))
-                found = self._follow(quantity, column, view, int(ticks[view][0]), since)
+                found = self._follow(offsets, column, view, int(ticks[view][0]), since)
                 yield found
                 if found.end is None or found.settled is None:
                     break
@@ -76,26 +93,34 @@ class Judgement:
                 since, settled = found.end, found.settled
                 ticks = {each: own[own >= max(settled, since + each.memory)] for each, own in ticks.items()}
 
-    def _follow(self, quantity: Quantity, column: int, view: View, seen: int, since: int) -> Crossing:
-        """Each tick votes for the excursion if it is over half of the limit off course, and else against.
-
-        The onset is where the votes up to the crossing add up to most, as in a CUSUM chart. So is the end,
-        once the sum has fallen well back.
-        """
-        grid, offsets = self.envelope.grid, self.offsets[quantity][0, :, column]
-        value, score = (each[view][seen // view.stride, column] for each in (self._values, self._scores))
-        if quantity in RESTS:
+    def _follow(self, offsets: Floats, column: int, view: View, seen: int, since: int) -> Crossing:
+        """The end is where the ticks' votes add up to most, once their sum has fallen well back."""
+        value = float(self._values[view][seen // view.stride, column])
+        if view.quantity in RESTS:
+            # A tag that stands still has held its value since the tick before.
+            start = int(np.flatnonzero(offsets[:seen] == 0).max(initial=-1)) + (view.quantity == "silent")
             votes = np.where(offsets, 1.0, -len(offsets))
-            start = seen - int(value)
         else:
-            reach = max(4 * view.memory, grid.ticks_in(QUIET if column < len(grid.tags) else 1 / 4))
-            first = max(since, seen + 1 - (view.memory if view.change else reach))
-            before = np.nan_to_num(mean_present(offsets[first : seen + 1 - view.width])) if view.change else 0
-            votes = np.nan_to_num(np.clip(2 * (offsets - before) * score / value - 1, -1, 1))
-            start = seen - int(np.argmax(votes[first : seen + 1][::-1].cumsum()))
+            start, votes = _onset(offsets, view, value, seen, since)
         tally = np.append(0.0, votes[seen + 1 :].cumsum())
-        fallen = np.flatnonzero(np.maximum.accumulate(tally) - tally >= grid.ticks_in(QUIET))
+        fallen = np.flatnonzero(np.maximum.accumulate(tally) - tally >= self.quiet)
         if not len(fallen):
-            return Crossing(column, view, float(value), start, seen, None, None)
+            return Crossing(column, view, value, start, seen)
         end = seen + 1 + int(np.argmax(tally[: fallen[0]]))
-        return Crossing(column, view, float(value), start, seen, end, seen + int(fallen[0]))
+        return Crossing(column, view, value, start, seen, end, seen + int(fallen[0]))
+
+
+def _onset(offsets: Floats, view: View, value: float, seen: int, since: int) -> tuple[int, Floats]:
+    """The onset, and each tick's vote: 1 at the excursion's size, and -1 on course, as in a CUSUM chart.
+
+    The size is that of the last part of the view's window that stands out most. The onset is no later than
+    that part, and as much earlier as makes the votes add up to most.
+    """
+    first, opens = (max(since, seen + 1 - ticks) for ticks in (view.memory, view.width))
+    before = np.nan_to_num(mean_present(offsets[first:opens])) if view.change else 0.0
+    away = np.nan_to_num((offsets - before) * np.sign(value))
+    sums = away[opens : seen + 1][::-1].cumsum()
+    ticks = 1 + int(np.argmax(sums / np.sqrt(1 + np.arange(len(sums)))))
+    votes = np.where(np.isnan(offsets), 0, 2 * away / max(sums[ticks - 1] / ticks, abs(value)) - 1)
+    earlier = np.minimum(votes[first if view.change else since : seen + 1 - ticks], 1)
+    return seen + 1 - ticks - int(np.argmax(np.append(0, earlier[::-1].cumsum()))), np.maximum(votes, -1)

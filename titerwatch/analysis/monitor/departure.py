@@ -1,6 +1,6 @@
 """Excursions of a running batch, found by the code that finds a finished one's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,8 @@ from titerwatch.analysis.baseline.envelope import Envelope
 from titerwatch.analysis.baseline.trace import Traces
 from titerwatch.analysis.monitor.crossings import Crossing, Judgement
 from titerwatch.analysis.monitor.events import Notice
-from titerwatch.analysis.monitor.excursions import Excursion, describe, in_causal_order, time_of
+from titerwatch.analysis.monitor.excursions import describe, time_of
+from titerwatch.analysis.monitor.origin import opening
 from titerwatch.analysis.recipe_steps import RecipeStep
 from titerwatch.analysis.signal.stream import CleanRows
 
@@ -53,17 +54,11 @@ class DepartureWatch:
         so_far = Traces(trace.mean[:, :judged], trace.spread[:, :judged], trace.slots[:, :judged])
         judgement = Judgement(self._envelope, so_far)
         self.score = judgement.latest_score() or None
-        crossings = list(judgement.crossings())
-        fresh = [each for each in crossings if _key(each) not in self._departures]
+        current = {_key(each): each for each in judgement.crossings}
+        fresh = [each for key, each in current.items() if key not in self._departures]
         found = []
         for seen in sorted({each.seen for each in fresh}):
-            # They are told as they were then, however many later ticks came in this call.
-            together = [replace(each, end=seen + 1) for each in fresh if each.seen == seen]
-            for each in in_causal_order(self._baseline, judgement, together):
-                told = describe(self._baseline, judgement, each, seen + 1, offline)
-                self._departures[_key(each)] = self._notice(each, told)
-                found.append(self._departures[_key(each)])
-        current = {_key(each): each for each in crossings}
+            found += self._tell(judgement, [each for each in fresh if each.seen == seen], seen)
         for key, notice in self._departures.items():
             if notice.settled_at is not None:
                 continue
@@ -81,12 +76,25 @@ class DepartureWatch:
         ticks = np.clip(self._grid.tick_of(np.array([start, end])) - 1, 0, len(self._known_at) - 1)
         return float(np.diff(self._inline[0, ticks, self._grid.tags.index(tag)])[0])
 
-    def _notice(self, crossing: Crossing, told: Excursion) -> Notice:
-        frozen = crossing.view.quantity == "stuck" and self._baseline.role(told.variable) == "measured"
-        known_at = max(self._known(crossing.seen), told.start)
-        sudden = crossing.view.stride == 1 and told.kind != "lab"
-        kind = "frozen probe" if frozen else "departure"
-        return Notice(kind, told.start, known_at, (told.variable,), told.text, sudden=sudden)
+    def _tell(self, judgement: Judgement, crossings: list[Crossing], seen: int) -> Iterator[Notice]:
+        """Those of one tick, as they were then. After a quiet time, their likeliest cause comes first."""
+        crossings = told = [replace(each, end=seen + 1, settled=None) for each in crossings]
+        if all(seen - earlier > judgement.quiet for *_, earlier in self._departures):
+            lead = max(crossings, key=lambda each: each.start)
+            told = opening(self._baseline, judgement, lead, crossings, seen + 1)
+        for crossing in told:
+            found = describe(self._baseline, judgement, crossing, seen + 1, self._offline)
+            kind = "silent probe" if crossing.view.quantity == "silent" else "departure"
+            if crossing.view.quantity == "stuck" and self._baseline.role(found.variable) == "measured":
+                kind = "frozen probe"
+            known_at = max(self._known(seen), found.start)
+            sudden = crossing.view.stride == 1 and found.kind != "lab"
+            notice = Notice(kind, found.start, known_at, (found.variable,), found.text, sudden=sudden)
+            if crossing in crossings:
+                self._departures[_key(crossing)] = notice
+            else:  # A suspect is not followed, so it keeps no warning open.
+                notice.settled_at = known_at
+            yield notice
 
     def _known(self, tick: int) -> float:
         return float(self._known_at[tick + self._grid.lag])

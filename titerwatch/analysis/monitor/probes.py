@@ -123,5 +123,5 @@ def _jittered(readings: Floats) -> bool:
     """Whether they went up and down from row to row, and the last is neither nil nor against a stop."""
     changes, last = np.diff(readings), readings[-1]
     against_a_stop = last in (np.nanmin(readings), np.nanmax(readings)) and np.sum(readings == last) > 1
-    reversals = np.mean(changes[1:] * changes[:-1] < 0) if len(changes) > constants.WINDOW else 0.0
+    reversals = np.mean(changes[1:] * changes[:-1] < 0) if len(changes) > constants.LEAST_STUCK else 0.0
     return bool(reversals > 1 / 3 and last != 0 and not against_a_stop)

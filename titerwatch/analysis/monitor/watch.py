@@ -14,7 +14,6 @@ from titerwatch.analysis.monitor.departure import DepartureWatch
 from titerwatch.analysis.monitor.events import Incident, Incidents, Notice
 from titerwatch.analysis.monitor.forecast import Forecast, Forecaster
 from titerwatch.analysis.monitor.probes import ProbeWatch
-from titerwatch.analysis.monitor.silence import SilenceWatch
 from titerwatch.analysis.recipe_steps import RecipeStep, time_in_step
 from titerwatch.analysis.signal.declared import DeclaredTags
 from titerwatch.analysis.signal.spacing import on_grid, step_of
@@ -49,7 +48,6 @@ class Watch:
         self._baseline = baseline = baseline if timed else fit_baseline((), declared)
         self._cleaner = Cleaner(tags, clock.seconds(step), declared)
         self._probes = ProbeWatch(baseline, tags, units, clock.seconds(step))
-        self._silences = SilenceWatch(baseline, tags, step, clock)
         self.departures = baseline.envelope and DepartureWatch(baseline, baseline.envelope, tags, step)
         self._length = baseline.length or 1000 * step
         self._events = Incidents(STALE * self._length)
@@ -80,7 +78,7 @@ class Watch:
         self.detector.update(rows)
         self.judged = rows.time
         transitions = self.detector.transitions
-        notices = self._probes.update(time, values) + self._silences.update(time, values)
+        notices = self._probes.update(time, values)
         if self.departures:
             notices += self.departures.update(rows, offline, steps)
         # A transition that waits for other tags to join it is judged at the end; an absence is not.
