@@ -83,10 +83,10 @@ class Baseline:
         qualities = [[each.quality[tag] for each in self.profiles if tag in each.tags] for tag in grid.tags]
         resolutions = np.array([np.median([each.resolution for each in own]) for own in qualities])
         envelope = fit_envelope(grid, grid.traces_of(self.cases), resolutions)
-        rest = list(compress(self.cases, envelope.replayed <= constants.FREAK))
+        rest = list(compress(self.cases, ~envelope.faulty))
         if not constants.FEWEST_TO_JUDGE <= len(rest) < len(self.cases):
             return envelope, ()
-        freaks = compress(self.batches, envelope.replayed > constants.FREAK)
+        freaks = compress(self.batches, envelope.faulty)
         return fit_envelope(grid, grid.traces_of(rest), resolutions), tuple(freaks)
 
     @property

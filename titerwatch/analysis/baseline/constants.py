@@ -8,7 +8,7 @@ MOST_BATCHES = 30  # batches; a plant drifts, so older ones say little about tod
 FEWEST_TO_EXPECT = 3  # batches; fewer cannot say how much a transition's time varies
 FEWEST_TO_JUDGE = 5  # batches; fewer leave no spread to measure once one is left out
 SHORTEST_SHARE = 0.25  # of the length; a shorter batch is a false start or a test
-FREAK = 25.0  # times the limit; a good batch so far out had a fault, and is set aside
+FREAK = 10.0  # times the limit; no limit gives way so far, and a good batch that stayed there had a fault
 
 # The schedule
 TOLERANCE_SDS = 5.0  # SDs of a transition's time; people's timing has long tails

@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 from scipy.special import stdtrit
 
@@ -34,7 +35,8 @@ from titerwatch.analysis.batch import Floats
 class Envelope:
     """`bands` are tables like the course's, and `allowances` are (below and above, variables).
 
-    `replayed` has each good batch's highest score against limits that were set without it.
+    `replayed` has each good batch's highest score against limits that were set without it, and `faulty`
+    tells those that were very far out for long.
     """
 
     grid: Grid
@@ -42,15 +44,17 @@ class Envelope:
     bands: Mapping[View, Floats]
     allowances: Mapping[View, Floats]
     replayed: Floats
+    faulty: NDArray[np.bool_]
 
     @cached_property
     def heights(self) -> dict[View, float]:
         """The factor on each limit at which good batches would not have crossed. It is 1 in a calm plant.
 
         A plant that has surprised will again, perhaps in another variable, and most surprises are brief. So
-        the brief views give way to the worst good batch, and the others to the second worst.
+        the brief views give way to the worst good batch, and the others to the second worst. Freaks count
+        as one.
         """
-        second, worst = np.maximum(np.sort(self.replayed)[-2:], 1).tolist()
+        second, worst = np.unique([0, 1, *self.replayed.clip(0, constants.FREAK)])[-2:].clip(1).tolist()
         brief = {view for view in self.bands if view.quantity == "level" and view.width <= constants.WIDENING}
         return {view: worst if view in brief else second for view in self.bands}
 
@@ -104,7 +108,7 @@ def _additions(grid: Grid, level: Floats, slots: Ints) -> Seen:
 def fit_envelope(grid: Grid, traces: Traces, resolutions: Floats) -> Envelope:
     """Judges each good batch against the others, and sets the limits by how far they went."""
     course, slots = fit_course(traces, resolutions), traces.slots
-    bands, allowances, replayed = {}, {}, np.zeros(len(slots))
+    bands, allowances, replayed, faulty = {}, {}, np.zeros(len(slots)), np.zeros(len(slots), bool)
     for view, values, news in views_of(grid, course.offsets(traces), slots):
         if view.quantity in RESTS:
             table = _rests(grid, view, values)
@@ -118,11 +122,10 @@ def fit_envelope(grid: Grid, traces: Traces, resolutions: Floats) -> Envelope:
         second, record = constants.RECORD_MARGIN * np.sort(upsets, axis=1)[:, -2:, None].swapaxes(0, 1)
         below, above = np.where(upsets == upsets.max(axis=1, keepdims=True), second, record)[:, :, None]
         scores = np.abs(values) * news / (band + np.where(values < 0, below, above))
-        allowances[view], replayed = (
-            record[:, 0],
-            np.maximum(replayed, _highest(scores).max(axis=1, initial=0)),
-        )
-    return Envelope(grid, course.of_all(), bands, allowances, replayed)
+        allowances[view], worst = record[:, 0], _highest(scores).max(axis=1, initial=0)
+        replayed = np.maximum(replayed, worst)
+        faulty |= (worst > constants.FREAK) & (view.quantity == "lasting")
+    return Envelope(grid, course.of_all(), bands, allowances, replayed, faulty)
 
 
 def _bands(grid: Grid, course: Course, view: View, values: Floats, slots: Ints) -> Floats:

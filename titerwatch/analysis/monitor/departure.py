@@ -56,7 +56,7 @@ class DepartureWatch:
         self.score = judgement.latest_score() or None
         current = {_key(each): each for each in judgement.crossings}
         fresh = [each for key, each in current.items() if key not in self._departures]
-        found = []
+        found: list[Notice] = []
         for seen in sorted({each.seen for each in fresh}):
             found += self._tell(judgement, [each for each in fresh if each.seen == seen], seen)
         for key, notice in self._departures.items():
