@@ -16,6 +16,7 @@ from rigs.command import free_port, wait_for
 from rigs.daemon import DaemonProcess
 from rigs.influx import Influxd
 from titerwatch.config.plant import load
+from titerwatch.service.runtime.status import read_status
 from titerwatch.service.site import Site
 from titerwatch.simulator.culture import simulate
 from titerwatch.simulator.recipe import Recipe
@@ -43,11 +44,15 @@ def run(folder, stack, count, scans, influx):
     daemon = stack.enter_context(DaemonProcess(folder / "plant.toml"))
     peak = stack.enter_context(PeakMemory(daemon.process.pid))
     wait_for(lambda: server.items() == count * (len(batch.tags) + 1), 900)
-    start = time.time_ns() // SECOND * SECOND
+    wait_for(lambda: (read_status(site.plant.data_dir) or {}).get("flowing"), 900)
+    # A batch id that is stamped before the daemon last saw it unchanged would rightly be doubted.
+    start = (time.time_ns() // SECOND + 1) * SECOND
+    time.sleep(max(0, start / 1e9 - time.time()))
     server.play([(f"{unit}.batch", start, f"{unit}-1", 0) for unit in units])
     delays = []
     for scan in range(WARM_UP_SCANS + scans):
         if scan == WARM_UP_SCANS:
+            wait_for(lambda: len(site.records.batches.watched()) == count, 900)
             processes = [*family(daemon), psutil.Process(server.process.pid)]
             began, before, cpu = time.monotonic(), metrics(port), [sum(p.cpu_times()[:2]) for p in processes]
         server.play([row for unit in units for row in sample_rows(unit, batch, slice(scan, scan + 1), start)])
