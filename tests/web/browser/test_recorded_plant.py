@@ -24,6 +24,7 @@ from titerwatch.simulator.campaign import campaign, write_files
 from titerwatch.simulator.culture import simulate
 from titerwatch.simulator.recipe import TAGS, UNITS, Recipe
 from titerwatch.storage.instants import SECOND
+from titerwatch.storage.records.alerts import Alert
 from titerwatch.storage.records.audit import Actor
 
 RECIPE = Recipe(days=3, feed_days=(1, 2), boluses=False, gaps=0)
@@ -379,7 +380,9 @@ def test_names_and_notes_stay_text_through_a_batch_run_by_hand(page, plant):
 
 
 @pytest.mark.parametrize("width", [390, 820])
-def test_no_page_is_wider_than_a_small_screen(page, width):
+def test_no_page_is_wider_than_a_small_screen(page, plant, width):
+    with Site(load(plant.config)) as site:
+        site.records.alerts.add(Alert("wide", "departure", "warning", "It left. " * 20, T0, "R1", "B012"), [])
     page.set_viewport_size({"width": width, "height": 900})
     page.goto("/")
     for name, sign in (("Lab", "form"), ("Alerts", ".panel"), ("Plant", ".unit"), ("History", ".point")):
