@@ -76,10 +76,7 @@ def main():
     parser.add_argument("--seed", type=int, default=810_000)
     arguments = parser.parse_args()
     if arguments.penicillin:
-        show(
-            "Penicillin",
-            penicillin(arguments.penicillin, np.random.default_rng(arguments.seed), arguments.campaigns),
-        )
+        show("Penicillin", penicillin(arguments.penicillin, np.random.default_rng(arguments.seed), 60))
     for title, (effects, within) in CAMPAIGNS.items():
         count = arguments.campaigns * (1 if "cause" in effects else 2)
         show(title, synthetic(range(arguments.seed, arguments.seed + count), effects, within))
