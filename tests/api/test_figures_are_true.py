@@ -231,6 +231,10 @@ def test_each_figure_of_the_findings_can_be_recomputed_from_the_raw_tables():
     assert kinds >= {*FEEDS, "level", "slope", "variability", "noise", "value", "second value", "trend"}
 
 
+def half_squared_steps(curve):
+    return (curve.diff() ** 2 / 2).where(np.isclose(curve.index.diff(), 1))
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_each_figure_of_the_origins_can_be_recomputed_from_the_raw_tables(seed):
     inline, offline, titers = random_campaign(seed)
@@ -242,8 +246,6 @@ def test_each_figure_of_the_origins_can_be_recomputed_from_the_raw_tables(seed):
         for told in (origin, *origin["followed"]):
             name, start, end = told["variable"], told["start"], told["end"]
             assert 0 <= start <= end <= inline[origin["batch"]][HOURS].max()
-            if told["kind"] == "variability":
-                continue
             tables = offline if told["kind"] == "lab" else inline
             curves = {
                 batch: table.set_index(table.columns[0])[name].dropna() for batch, table in tables.items()
@@ -251,8 +253,15 @@ def test_each_figure_of_the_origins_can_be_recomputed_from_the_raw_tables(seed):
             own = curves[origin["batch"]]
             times = own.index * (24 if told["kind"] == "lab" else 1)
             own = own[(times > start - 1e-4) & (times < end + (-1e-4 if told["came_back"] else 1e-4))]
-            assert told["value"] == pytest.approx(own.mean(), rel=1e-6)
             lived = [curves[batch] for batch in titers.index[titers > 3]]
+            if told["kind"] == "variability":
+                own, *others = (
+                    half_squared_steps(each).reindex(own.index) for each in (curves[origin["batch"]], *lived)
+                )
+                assert told["value"] == pytest.approx(own.mean() ** 0.5, rel=1e-6)
+                assert told["usual"] == pytest.approx(pd.concat(others).mean() ** 0.5, rel=0.05)
+                continue
+            assert told["value"] == pytest.approx(own.mean(), rel=1e-6)
             at_own_times = [
                 np.interp(own.index, each.index, each, left=np.nan, right=np.nan) for each in lived
             ]

@@ -12,7 +12,7 @@ from titerwatch.analysis.baseline.constants import MOST_BATCHES
 from titerwatch.analysis.baseline.outcome import is_good
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.forecast import Forecaster, fit_forecast
-from titerwatch.analysis.monitor.watch import daily_forecasts, played
+from titerwatch.analysis.monitor.watch import played
 from titerwatch.analysis.rootcause.grouping import Grouping, split
 from titerwatch.analysis.rootcause.groups.selection import in_order
 from titerwatch.analysis.signal.declared import DeclaredTags
@@ -98,7 +98,8 @@ def replay(
         if case.name in (named or recorded):
             on_batch(case.name)
             batch, baseline = campaign.declarations.completed(as_batch(recording)), history.baseline(case)
-            forecasts = daily_forecasts(history.forecaster(case), batch, case.offline, campaign.declared)
+            forecaster = history.forecaster(case)
+            forecasts = forecaster.daily(batch, case.offline, campaign.declared) if forecaster else []
             watch = played(baseline, batch, case.offline, forecasts, rule)
             results[case.name] = report.Played.of(case, rule(case.outcome), baseline, watch, forecasts)
     ordered = [results[name] for name in recorded if name in results]

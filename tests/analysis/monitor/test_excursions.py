@@ -65,7 +65,7 @@ def test_an_output_that_sticks_within_its_usual_range_is_the_origin_of_what_foll
 
 
 @pytest.mark.parametrize(
-    "kind", ["air cut", "O2 cut", "agitator trip", "vent valve shut", "base pump on", "low air"]
+    "kind", ["air cut", "O2 cut", "agitator trip", "vent valve shut", "base pump on", "low air", "heater on"]
 )
 def test_the_origin_of_a_fault_that_spreads_is_named_with_its_onset(kind):
     fault = draw_fault(1, kind)

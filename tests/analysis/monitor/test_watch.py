@@ -90,6 +90,19 @@ def test_a_skipped_feed_is_one_warning(history):
     assert event.first.known_at < 6.2 * DAY
 
 
+def test_a_control_loop_that_fails_to_start_is_warned_of():
+    batch = altered(RUN.batch, "O2 sparger", 0, 12 * DAY, lambda x: 0)
+    started = RUN.batch.time[np.argmax(RUN.batch.values[:, batch.tags.index("O2 sparger")] > 0.1)]
+    first = warnings(played(usual(), batch))[0].first
+    assert first.tags == ("O2 sparger",) and started < first.known_at < started + DAY
+
+
+def test_a_batch_that_outlasts_the_good_ones_is_said_to_be_judged_no_longer():
+    batch = simulate(100, interval=300, recipe=Recipe(days=14)).batch
+    (told,) = [event.first for event in played(usual(), batch).events if event.first.kind == "overrun"]
+    assert told.severity == "info" and 12 * DAY < told.start < 13 * DAY
+
+
 def test_what_good_batches_do_at_random_times_is_not_unexpected():
     def with_pulses(seed):
         batch = simulate(seed, interval=300).batch

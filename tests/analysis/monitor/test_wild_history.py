@@ -56,6 +56,19 @@ def test_a_gross_excursion_of_a_tag_with_rare_upsets_is_told_within_an_hour(chan
     assert warning.tags == ("temperature",) and 80 * HOUR <= warning.known_at <= 81 * HOUR
 
 
+def test_a_fault_no_larger_than_the_upsets_is_told_once_it_outlasts_them():
+    batch = batch_of(100)
+    batch.values[during(80, 95), 0] += 1
+    (warning,) = warnings(batch)
+    assert warning.tags == ("temperature",) and warning.start == 80 * HOUR and warning.known_at < 92 * HOUR
+
+
+def test_one_sample_of_a_tag_that_was_always_nil_is_no_warning():
+    batch = batch_of(100)
+    batch.values[400, 2] = 3
+    assert warnings(batch) == []
+
+
 def test_a_tag_that_was_always_nil_has_a_bounded_score():
     batch = batch_of(100)
     batch.values[during(80, 84), 2] = 3

@@ -166,11 +166,12 @@ class Baseline:
             plain,
             anchors=tuple(each for each in reliable if each.moves and each.moves[0].feature == "level"),
         )
-        # What the control system states comes before what was detected. Each must clearly do better.
+        # What the control system states comes before what was detected. A second clock makes the watch
+        # wait, so it must be clearly better for half of the tags.
         best, least = plain, self._disagreement(plain)
         for grid in (each for each in (plain.by_steps(profiles), aligned) if each != plain):
             own = self._disagreement(grid)
-            if mean_present(np.log(own / least)) < np.log(constants.ALIGNMENT_GAIN):
+            if np.sum(own < constants.ALIGNMENT_GAIN * least) >= len(tags) / 2:
                 best, least = grid, own
         return best
 

@@ -18,7 +18,7 @@ from titerwatch.analysis.batch import Floats
 
 @dataclass(frozen=True)
 class Course:
-    """A level from `low` to `high` is on course. `scatter` is the mean log of a tag's scatter.
+    """A level from `low` to `high` is on course. `scatter` is the mean log of a tag's SD in a tick.
 
     `moving` and `heard` are the shares of good batches in which a tag has changed, and has a reading.
     `least` is each variable's smallest difference that counts, and `stops` the tags' lowest and highest.
@@ -32,6 +32,7 @@ class Course:
     low: Floats
     high: Floats
     scatter: Floats
+    variance: Floats
     moving: Floats
     heard: Floats
 
@@ -51,7 +52,7 @@ class Course:
             np.float32
         )
         level[..., tags:] = held(level[..., tags:])
-        mean, least, variance = mean[..., :tags], self.least[:tags], _variance(traces, tags)
+        mean, least, variance = mean[..., :tags], self.least[:tags], variance_of(traces, tags)
         still = _moved(variance, least) == 0
         at_a_stop = (mean == 0) | (np.abs(mean - self.stops[:, None, None]) < least).any(axis=0)
         low = (mean == 0) | (mean < at(self.centre, slots)[..., :tags])
@@ -85,9 +86,10 @@ def fit_course(traces: Traces, resolutions: Floats) -> Course:
     doubt = without_each(doubt, traces.slots)
     low[..., tags:] -= doubt
     high[..., tags:] += doubt
-    variance = _variance(traces, tags)
+    variance = variance_of(traces, tags)
     others = (
         _log_scatter(variance, least[:tags]),
+        variance,
         _moved(variance, least[:tags]),
         _heard(traces.mean[..., :tags]),
     )
@@ -114,8 +116,8 @@ def without_each(values: Floats, slots: Ints) -> Floats:
     return (table.sum(axis=0) - table) / count
 
 
-def _variance(traces: Traces, tags: int) -> Floats:
-    """Within each tick, and from the one before."""
+def variance_of(traces: Traces, tags: int) -> Floats:
+    """Of the tags within each tick, and from the one before."""
     mean = traces.mean[..., :tags]
     return traces.spread[..., :tags] ** 2 + (mean - delayed(mean, 1)) ** 2 / 2
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from titerwatch.analysis.baseline.baseline import Baseline
+from titerwatch.analysis.baseline.constants import STALE
 from titerwatch.analysis.baseline.envelope import Envelope
 from titerwatch.analysis.baseline.trace import Traces
 from titerwatch.analysis.monitor.crossings import Crossing, Judgement
@@ -28,10 +29,11 @@ class DepartureWatch:
         self._baseline, self._tags, self._step = baseline, tuple(tags), step
         self._envelope = envelope.for_step(step)
         self._grid = grid = envelope.grid
-        self._inline = np.full((2, grid.ticks_in(2.0), len(grid.tags)), np.nan)
-        self._known_at = np.zeros(grid.ticks_in(2.0))
-        self._complete = 0
+        self._inline = np.empty((2, 0, len(grid.tags)))
+        self._known_at = np.empty(0)  # of each complete tick
         self._open = np.empty(0), np.empty((0, len(tags)))
+        known = np.isfinite(envelope.course.centre[0]).any(axis=1)
+        self._unknown_from = int(np.flatnonzero(known).max(initial=0)) + grid.ticks_in(STALE)
         self._offline: pd.DataFrame | None = None
         self._departures: dict[tuple[int, str, int], Notice] = {}
 
@@ -42,15 +44,14 @@ class DepartureWatch:
 
         The end of each is written into its notice later.
         """
-        before = self._complete
+        before = len(self._known_at)
         self._gather(rows)
-        judged = self._complete - self._grid.lag
-        if judged < 1 or (self._complete == before and offline is self._offline):
+        complete = len(self._known_at)
+        judged = complete - self._grid.lag
+        if judged < 1 or (complete == before and offline is self._offline):
             return []
         self._offline = offline
-        trace = self._grid.trace(
-            self._inline[:, : self._complete], self._step, offline, self._complete, steps
-        )
+        trace = self._grid.trace(self._inline, self._step, offline, complete, steps)
         so_far = Traces(trace.mean[:, :judged], trace.spread[:, :judged], trace.slots[:, :judged])
         judgement = Judgement(self._envelope, so_far)
         self.score = judgement.latest_score() or None
@@ -67,13 +68,17 @@ class DepartureWatch:
             elif crossing.end is not None and crossing.settled is not None:
                 notice.end = time_of(self._grid, crossing.end, notice.tags[0], offline)
                 notice.settled_at = self._known(crossing.settled)
+        beyond = np.flatnonzero(so_far.slots[0] >= self._unknown_from)
+        if len(beyond) and (tick := int(beyond[0])) >= before - self._grid.lag:
+            text = "The batch has outlasted the good batches, so its course is no longer judged"
+            found.append(Notice("overrun", tick * self._grid.tick, self._known(tick), (), text, "info"))
         return found
 
     def moved(self, tag: str, start: float, end: float) -> float:
         """How far a tag went between two times, by the last whole tick before each. NaN if not known."""
-        if tag not in self._grid.tags:
+        ticks = np.maximum(self._grid.tick_of(np.array([start, end])) - 1, 0)
+        if tag not in self._grid.tags or ticks[1] >= len(self._known_at):
             return np.nan
-        ticks = np.clip(self._grid.tick_of(np.array([start, end])) - 1, 0, len(self._known_at) - 1)
         return float(np.diff(self._inline[0, ticks, self._grid.tags.index(tag)])[0])
 
     def _tell(self, judgement: Judgement, crossings: list[Crossing], seen: int) -> Iterator[Notice]:
@@ -100,22 +105,23 @@ class DepartureWatch:
         return float(self._known_at[tick + self._grid.lag])
 
     def _gather(self, rows: CleanRows) -> None:
-        if not len(rows.time) or self._complete == len(self._known_at):
+        grid, first = self._grid, len(self._known_at)
+        if not len(rows.time) or first == grid.ticks_in(2.0):
             return
         # A tick is complete with its last row, or else with the first row after it.
-        step = min(self._step, self._grid.step)
-        completed = np.minimum(self._grid.tick_of(rows.time + 1.001 * step), len(self._known_at))
-        ticks = np.arange(self._complete, completed[-1])
-        self._known_at[ticks] = rows.known_at[np.searchsorted(completed, ticks, side="right")]
-        time, values = (
-            np.concatenate(both) for both in zip(self._open, (rows.time, rows.values), strict=True)
-        )
-        own = self._grid.tick_of(time)
+        step = min(self._step, grid.step)
+        completed = np.minimum(grid.tick_of(rows.time + 1.001 * step), grid.ticks_in(2.0))
+        time, values = map(np.concatenate, zip(self._open, (rows.time, rows.values), strict=True))
+        own = grid.tick_of(time)
         whole = own < completed[-1]
-        if len(kept := np.flatnonzero(whole & (own >= self._complete))):
-            reduced = self._grid.reduce(self._tags, own[kept] - self._complete, values[kept], 0.0)
-            self._inline[:, self._complete : self._complete + reduced.shape[1]] = reduced
-        self._open, self._complete = (time[~whole], values[~whole]), int(completed[-1])
+        self._open = time[~whole], values[~whole]
+        if not len(ticks := np.arange(first, completed[-1])):
+            return
+        self._known_at = np.append(self._known_at, rows.known_at[np.searchsorted(completed, ticks, "right")])
+        self._inline = np.pad(self._inline, ((0, 0), (0, len(ticks)), (0, 0)), constant_values=np.nan)
+        if len(kept := np.flatnonzero(whole & (own >= first))):
+            reduced = grid.reduce(self._tags, own[kept] - first, values[kept], 0.0)
+            self._inline[:, first : first + reduced.shape[1]] = reduced
 
 
 def _key(crossing: Crossing) -> tuple[int, str, int]:

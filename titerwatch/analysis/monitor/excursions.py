@@ -9,7 +9,7 @@ import pandas as pd
 
 from titerwatch.analysis.baseline.baseline import Baseline
 from titerwatch.analysis.baseline.constants import MARGINAL
-from titerwatch.analysis.baseline.course import at
+from titerwatch.analysis.baseline.course import at, variance_of
 from titerwatch.analysis.baseline.trace import Grid, lab_results
 from titerwatch.analysis.baseline.views import RESTS, mean_present
 from titerwatch.analysis.case import Case
@@ -86,14 +86,10 @@ def describe(
 
     kind: Kind = "lab" if lab else "level"
     if view.quantity == "variability":
-        kind, usual = "variability", math.exp(mean_present(at(course.scatter, slots)[0, :, column]))
-        offset = float(mean_present(judgement.offsets["variability"][0, span, column]))
-        # Scatter that comes in bursts may lie before the onset, so the view's own figure is the least.
-        value = usual * math.exp(offset if view.change else max(crossing.value, offset, key=abs))
-        ratio, beside = (
-            (math.exp(crossing.value), "it did before") if view.change else (value / usual, "in good batches")
-        )
-        text = f"{variable} varied {ratio:.2g} times as much as {beside}"
+        variances = variance_of(judgement.trace, len(grid.tags))[:, span], at(course.variance, slots)
+        value, usual = (math.sqrt(max(mean_present(each[0, :, column]), 0)) for each in variances)
+        ratio = f"{value / usual:.2g} times as much as in" if usual else "unlike"
+        kind, text = "variability", f"{variable} varied {ratio} good batches"
     elif view.quantity == "silent":
         text = f"{variable} gives no usable readings, and so is not watched"
     elif view.quantity == "addition":

@@ -27,7 +27,9 @@ class FaultTimer:
     def begun(self, time: Floats, flags: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
         """The (row, column) at which each episode is certain. `time` may begin before `flags` do."""
         flags = np.concatenate((self._recent, flags))
-        old, self._recent = len(self._recent), flags[-self.rows - 1 :]
+        old, self._recent = len(self._recent), flags[-self.rows - 1 :].copy()
+        if not (self.open or flags.any()):
+            return
         columns = np.union1d(np.flatnonzero(flags.any(axis=0)), list(self.open)).astype(int)
         up, down = run_lengths(np.array([flags[:, columns], ~flags[:, columns]]))[:, old:] == self.rows
         for fresh, index in np.argwhere(up | down).tolist():
@@ -60,7 +62,7 @@ class ProbeWatch:
         """Takes (m,) times and (m, tags) values, NaN where missing. Returns the faults that they reveal."""
         fresh, kept = len(self._time), -3 * self._frozen.rows
         time, values = np.concatenate((self._time, time)), np.concatenate((self._values, values))
-        self._time, self._values = time[kept:], values[kept:]
+        self._time, self._values = time[kept:].copy(), values[kept:].copy()
         outside = np.isfinite(values) & ((values < self._ranges[:, 0]) | (values > self._ranges[:, 1]))
         believed = np.where(outside | np.isinf(values), np.nan, values)
         found = []

@@ -12,10 +12,9 @@ from titerwatch.analysis.baseline.schedule import Verdict, review
 from titerwatch.analysis.batch import DAY, HOUR, Batch, Clock, Floats
 from titerwatch.analysis.monitor.departure import DepartureWatch
 from titerwatch.analysis.monitor.events import Incident, Incidents, Notice
-from titerwatch.analysis.monitor.forecast import Forecast, Forecaster
+from titerwatch.analysis.monitor.forecast import Forecast
 from titerwatch.analysis.monitor.probes import ProbeWatch
 from titerwatch.analysis.recipe_steps import RecipeStep, time_in_step
-from titerwatch.analysis.signal.declared import DeclaredTags
 from titerwatch.analysis.signal.spacing import on_grid, step_of
 from titerwatch.analysis.signal.stream import Cleaner
 from titerwatch.analysis.transitions.methods import live_detector
@@ -157,10 +156,3 @@ def played(
     watch = Watch(baseline, tags, step, units=batch.units, clock=batch.clock, phases=phases, is_good=is_good)
     watch.update(batch.time, batch.values[:, linked], offline, forecasts, steps=batch.steps, last=True)
     return watch
-
-
-def daily_forecasts(
-    forecaster: Forecaster | None, batch: Batch, offline: pd.DataFrame | None, declared: DeclaredTags
-) -> list[Forecast]:
-    """What would have been forecast at the end of each whole day of a recorded batch."""
-    return forecaster.daily(batch, offline, declared) if forecaster else []
