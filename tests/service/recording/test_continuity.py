@@ -301,3 +301,16 @@ def test_the_value_before_a_lost_file_does_not_hold_beyond_it(start, tmp_path, e
     plant = start("embedded", lose_and_repair)
     assert plant.grid(SETPOINT, 4, 6) == [33, 33]
     assert plant.grid("level", 4, 6) == [None, 990]
+
+
+def test_a_write_that_lands_after_the_loss_was_measured_does_not_withdraw_its_gap(start, monkeypatch):
+    start("embedded").begin()
+    plant = start("influxdb")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(plant.site.historian, "write", lambda _: 1 / 0)
+        plant.take((10, FAST, 10), (11, FAST, 11))
+    plant.continuity.tend(lambda unit: None)
+    plant.run(10, 15)
+    plant = start("influxdb")
+    plant.run(15, 20)
+    assert (FAST, 0, 11) in plant.gaps()

@@ -3,6 +3,7 @@ lets them expire. A tag that holds its value sends nothing, so such a historian 
 """
 
 import sqlite3
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -32,17 +33,20 @@ class Continuity:
         self._unwitnessed = site.plant.units.keys() - self._progress.witnesses()
         self._turns = cycle(site.plant.units)
         self._in_doubt = True
+        # A gap measured while a write is under way would take in that write's samples.
+        self._writing = threading.RLock()
 
     def write(self, samples: Samples) -> Mapping[int, str]:
         """As `Historian.write`. The records hear of a sample first, so any later one is not this folder's."""
         self._resumption.survey()
         self._resumption.match_repeats(samples)
-        self._held.note(samples)
-        # A full disk must not keep samples from a historian elsewhere. A later save makes up for this one.
-        with suppress(sqlite3.OperationalError, InputError):
-            self._held.save()
-        refused = self._site.historian.write(samples)
-        self._held.note_stored(samples, but_rows=refused)
+        with self._writing:
+            self._held.note(samples)
+            # A full disk must not keep samples from a historian elsewhere. A later save makes up for it.
+            with suppress(sqlite3.OperationalError, InputError):
+                self._held.save()
+            refused = self._site.historian.write(samples)
+            self._held.note_stored(samples, but_rows=refused)
         if refused:
             self._held.save()
         if self._unwitnessed:
@@ -88,7 +92,8 @@ class Continuity:
             return True
         tag, time = witness
         if not (kept := len(self._site.historian.read(unit, [tag], time, time + 1)[tag]) > 0):
-            self._make_good(unit, self._held_of(unit), time)
+            with self._writing:
+                self._make_good(unit, self._held_of(unit), time)
             newest = self._newest_stored(unit)
         if newest and (newest.tag, newest.time) != witness:
             self._progress.set_witness(unit, newest.tag, newest.time)
@@ -122,14 +127,20 @@ class Continuity:
         self._look_again(unit)
 
     def _withdraw_gaps(self, unit: str) -> None:
-        """As far as lost samples are back, as from a backup. Tags that changed vouch for those that held."""
+        """As far as lost samples are back, as from a backup. Tags that changed vouch for those that held.
+
+        A backup fills a gap from its start. Samples near its end alone are a write that was repeated.
+        """
         gaps = [gap for gap in self._site.records.gaps.overlapping(unit, 0, FOREVER) if gap.cause == _LOST]
+
+        def last_inside(gap: Gap, end: int) -> int:
+            found = self._site.historian.last_before(unit, [gap.tag or ""], end)[gap.tag or ""]
+            return max([0, *(time for time in found.time.tolist() if time > gap.start)])
+
         refilled = [
-            (gap.start, time)
+            (gap.start, last_inside(gap, gap.end))
             for gap in gaps
-            for found in self._site.historian.last_before(unit, [gap.tag or ""], gap.end).values()
-            for time in found.time.tolist()
-            if time > gap.start
+            if last_inside(gap, (gap.start + gap.end) // 2 + 1)
         ]
         for gap in gaps:
             if (until := max([0, *(time for start, time in refilled if start < gap.end)])) > gap.start:
