@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+SAMPLES_LOST = "the historian was changed or emptied"
+"""The cause of a gap whose samples had been stored."""
+
 
 @dataclass(frozen=True)
 class Gap:

@@ -8,6 +8,7 @@ import pytest
 
 from rigs.plants import Bench, write_plant
 from rigs.samples import listed, samples
+from titerwatch.service.batches.runs import read_states
 from titerwatch.service.reading import GridReader
 from titerwatch.service.recording.continuity import Continuity
 from titerwatch.service.repair import repair
@@ -314,3 +315,17 @@ def test_a_write_that_lands_after_the_loss_was_measured_does_not_withdraw_its_ga
     plant = start("influxdb")
     plant.run(15, 20)
     assert (FAST, 0, 11) in plant.gaps()
+
+
+def test_an_id_from_before_lost_samples_is_not_taken_to_hold_inside_their_gap(start):
+    plant = start("influxdb")
+    plant.begin()
+    plant.take((20, "batch", "B2"), (40, "batch", "B3"))
+    plant.run(10, 50)
+    plant.site.historian.delete("R1", START + 5 * MINUTE, FOREVER)
+    plant.run(50, 55)
+    assert [each.name for each in read_states(plant.site, "R1", START + 30 * MINUTE)] == ["", "B3"]
+    recorded = plant.batches()
+    plant.records.progress.recheck_signal("R1", START + 39 * MINUTE)
+    plant.run(55, 60)
+    assert plant.batches() == recorded == [("B1", 0, 20), ("B2", 20, 40), ("B3", 40, None)]

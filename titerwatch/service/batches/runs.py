@@ -7,6 +7,7 @@ from operator import itemgetter
 
 from titerwatch.config.unit import BatchSignal, Condition
 from titerwatch.service.site import Site
+from titerwatch.storage.gap import SAMPLES_LOST
 from titerwatch.storage.instants import FOREVER, SECOND
 from titerwatch.storage.samples import BAD, Readings
 
@@ -63,7 +64,11 @@ def read_states(site: Site, unit: str, start: int) -> list[SignalState]:
 
 
 def _held(site: Site, unit: str, tags: Sequence[str], time: int) -> Iterator[tuple[str, Readings]]:
-    """Each tag's last sample before `time` that is not Bad."""
+    """Each tag's last sample before `time` that is not Bad. It says nothing if later ones were lost."""
+    lost = {
+        gap.tag for gap in site.records.gaps.overlapping(unit, time, time + 1) if gap.cause == SAMPLES_LOST
+    }
+    tags = [tag for tag in tags if tag not in lost]
     for tag, readings in site.historian.last_before(unit, tags, time).items():
         for _ in range(_MOST_BAD_IN_A_ROW):
             if not len(readings) or readings.status[0] < BAD:

@@ -13,14 +13,13 @@ from titerwatch.errors import InputError
 from titerwatch.service.alerts.raising import raise_alert
 from titerwatch.service.recording.resumption import Resumption
 from titerwatch.service.site import Site
-from titerwatch.storage.gap import Gap
+from titerwatch.storage.gap import SAMPLES_LOST, Gap
 from titerwatch.storage.instants import DAY_NS, FOREVER, SECOND
 from titerwatch.storage.records.held import Fate, HeldValue, as_samples
 from titerwatch.storage.samples import Samples
 
 # A value is stated again this far behind the watermark, where no straggler can still change it.
 _SETTLED = 60 * SECOND
-_LOST = "the historian was changed or emptied"
 
 
 class Continuity:
@@ -120,9 +119,9 @@ class Continuity:
             end = min([*after[each.tag].time[:1].tolist(), each.time])
             if max(start, each.first) < end:
                 if start < finished:
-                    site.records.gaps.add(Gap(unit, each.tag, start, min(end, finished + 1), _LOST))
+                    site.records.gaps.add(Gap(unit, each.tag, start, min(end, finished + 1), SAMPLES_LOST))
                 if finished < end:
-                    self._on_gap(Gap(unit, each.tag, max(start, finished), end, _LOST))
+                    self._on_gap(Gap(unit, each.tag, max(start, finished), end, SAMPLES_LOST))
         self.write(as_samples(held))
         self._look_again(unit)
 
@@ -131,7 +130,9 @@ class Continuity:
 
         A backup fills a gap from its start. Samples near its end alone are a write that was repeated.
         """
-        gaps = [gap for gap in self._site.records.gaps.overlapping(unit, 0, FOREVER) if gap.cause == _LOST]
+        gaps = [
+            gap for gap in self._site.records.gaps.overlapping(unit, 0, FOREVER) if gap.cause == SAMPLES_LOST
+        ]
 
         def last_inside(gap: Gap, end: int) -> int:
             found = self._site.historian.last_before(unit, [gap.tag or ""], end)[gap.tag or ""]
