@@ -5,6 +5,7 @@ DATA holds penicillin/ (runs of IndPenSim, Goldrick et al., 2019), film-coating/
 """
 
 import argparse
+import time
 from collections import defaultdict
 from itertools import count
 from pathlib import Path
@@ -26,7 +27,6 @@ from titerwatch.simulator.plant.faults import GROSS, KINDS, draw_fault
 
 HISTORY = 20
 PICKS = 5
-GOOD_TITER = 27
 
 
 def share(flags):
@@ -62,11 +62,11 @@ def penicillin(options):
     truth = pd.read_csv(folder / "truth.csv", index_col="batch").join(
         pd.read_csv(files[2], index_col="batch")
     )
-    good = truth.index[truth.fault.isna() & (truth.titer > GOOD_TITER)]
-    failed = truth.index[truth.fault.isna() & (truth.titer <= GOOD_TITER)]
+    good = truth.index[truth.fault.isna() & (truth.titer > options.good)]
+    failed = truth.index[truth.fault.isna() & (truth.titer <= options.good)]
 
     def replayed(named=()):
-        result = titerwatch.replay(*files, outcome="titer", threshold=GOOD_TITER, batches=named)
+        result = titerwatch.replay(*files, outcome="titer", threshold=options.good, batches=named)
         warnings = result.alerts.query("severity == 'warning'")
         return {name: warnings[warnings.batch == name] for name in result.batches.batch}, result[
             "false_alarm_rate"
@@ -74,7 +74,7 @@ def penicillin(options):
 
     def earliness(runs):
         days = [run[name].detected_at.min() / 24 for run in runs for name in failed]
-        return f"{share(np.isfinite(days))} warned, on day {np.nanmedian(days):.1f} at the median"
+        return days and f"{share(np.isfinite(days))} warned, on day {np.nanmedian(days):.1f} at the median"
 
     picks = [
         np.random.default_rng(options.seed + n).choice(good, HISTORY, replace=False) for n in range(PICKS)
@@ -103,8 +103,12 @@ def penicillin(options):
         )
         print(f"median {np.median(delays):.1f} h and {np.median(counts):g} warnings")
     print("  failed by themselves:", earliness(runs))
-    rest, _ = replayed()
-    print("  each against the rest: good warned", share([len(rest[name]) > 0 for name in good]), end="; ")
+    began, (rest, _) = time.perf_counter(), replayed()
+    print(
+        f"  each against the rest, in {time.perf_counter() - began:.1f} s: good warned",
+        share([len(rest[name]) > 0 for name in good]),
+        end="; ",
+    )
     print("failed by themselves", earliness([rest]))
 
 
@@ -189,6 +193,7 @@ if __name__ == "__main__":
     tables = {table.__name__: table for table in (penicillin, real, plant, ten_seconds, five_sds)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--good", type=float, default=27, help="a sound penicillin run is good above this")
     parser.add_argument("--plants", type=int, default=10)
     parser.add_argument("--seed", type=int, default=2_000_000)
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)

@@ -34,18 +34,24 @@ def origins(cases, good, others):
     return {each["batch"]: each for each in report["origins"]}
 
 
+def read_runs(folder, good_titer):
+    """All runs, the planted faults, and the names of the other runs that were good and that failed."""
+    tables = (folder / name for name in ("inline.parquet", "offline.csv", "outcomes.csv"))
+    cases = read_campaign(*tables, "titer", ReadOptions(), lambda batch: None).cases
+    truth = pd.read_csv(folder / "truth.csv", index_col="batch")
+    faults, unplanted = truth.dropna(subset="fault"), truth.index[truth.fault.isna()]
+    good = [name for name in unplanted if cases[name].outcome > good_titer]
+    failed = [name for name in unplanted if name not in good]
+    return cases, faults, good, failed
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--picks", type=int, default=5)
     parser.add_argument("--seed", type=int, default=900_000)
     arguments = parser.parse_args()
-    tables = (arguments.folder / name for name in ("inline.parquet", "offline.csv", "outcomes.csv"))
-    cases = read_campaign(*tables, "titer", ReadOptions(), lambda batch: None).cases
-    truth = pd.read_csv(arguments.folder / "truth.csv", index_col="batch")
-    faults, unplanted = truth.dropna(subset="fault"), truth.index[truth.fault.isna()]
-    good = [name for name in unplanted if cases[name].outcome > GOOD_TITER]
-    failed = [name for name in unplanted if name not in good]
+    cases, faults, good, failed = read_runs(arguments.folder, GOOD_TITER)
     random, rows = np.random.default_rng(arguments.seed), defaultdict(list)
     for _ in range(arguments.picks):
         picked = random.choice(good, 20, replace=False).tolist()

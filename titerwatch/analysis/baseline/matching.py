@@ -31,11 +31,13 @@ def _match(
 ) -> tuple[int | None, ...]:
     pairs = []
     for index, candidate in enumerate(expected):
-        reach = _reach(candidate, expected, length)
+        reach = None
         for position, transition in enumerate(transitions):
-            likeness = _likeness(transition.tags, transition.moves, candidate)
             offset = abs(transition.start - candidate.time)
-            if likeness and offset <= reach and transition.kind == "step":
+            if offset > max(candidate.tolerance, REACH_OF_RECIPE * length) or transition.kind != "step":
+                continue
+            likeness = _likeness(transition.tags, transition.moves, candidate)
+            if likeness and offset <= (reach := reach or _reach(candidate, expected, length)):
                 lacks_sign = bool(candidate.tags) and candidate.tags[0] not in transition.tags
                 unlike = 0.5 * lacks_sign + 0.5 * (1 - candidate.share) + 0.1 * (1 - likeness)
                 pairs.append((offset / (reach or 1.0) + unlike, position, index))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import combinations
 from typing import Literal
 
@@ -71,14 +72,7 @@ class DeclaredTags:
 
     def role(self, tag: str, unit: str = "") -> Role:
         """A totaliser is any amount that additions build up, such as a volume or a pump's running total."""
-        if tag in self.roles:
-            return self.roles[tag]
-        name = _spaced(tag)
-        if _SET_POINT.search(name):
-            return "set point"
-        if unit.casefold() in _AMOUNT_UNITS or (not unit and _TOTALISER.search(name)):
-            return "totaliser"
-        return "manipulated" if _MANIPULATED.search(name) and not _SENSED.search(name) else "measured"
+        return self.roles.get(tag) or _guessed_role(tag, unit)
 
     def twin_pairs(self, tags: Sequence[str], units: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
         """The declared twins among `tags`, then probes named alike but for a last mark: "pH 1" and "pH 2"."""
@@ -95,6 +89,11 @@ class DeclaredTags:
 NOTHING_DECLARED = DeclaredTags()
 
 
-def _spaced(tag: str) -> str:
-    """In lower case, with "TempSP" as two words."""
-    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", tag).casefold()
+@lru_cache(4096)
+def _guessed_role(tag: str, unit: str) -> Role:
+    name = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", tag).casefold()  # "TempSP" is two words
+    if _SET_POINT.search(name):
+        return "set point"
+    if unit.casefold() in _AMOUNT_UNITS or (not unit and _TOTALISER.search(name)):
+        return "totaliser"
+    return "manipulated" if _MANIPULATED.search(name) and not _SENSED.search(name) else "measured"

@@ -1,6 +1,7 @@
 """`titerwatch replay`: what the live analysis would have told, from files."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -55,11 +56,11 @@ def replay(
         typer.echo(f"{name}{verdict}" + ("" if played["warnings"] else ": no warning"))
         for alert in (each for each in result["alerts"] if each["batch"] == name):
             if alert["severity"] == "warning":
-                ended = "" if alert["end"] is None else f", until {alert['end']}"
-                since = f"{alert['kind']} since {alert['start']}{ended}"
-                typer.echo(f"  {alert['detected_at']}  {since}: {alert['text']}")
+                ended = "" if alert["end"] is None else f", until {_to_the_second(alert['end'])}"
+                since = f"{alert['kind']} since {_to_the_second(alert['start'])}{ended}"
+                typer.echo(f"  {_to_the_second(alert['detected_at'])}  {since}: {alert['text']}")
                 for update in alert["updates"]:
-                    typer.echo(f"    {update['detected_at']}  update: {update['text']}")
+                    typer.echo(f"    {_to_the_second(update['detected_at'])}  update: {update['text']}")
         if days := [f"day {f['day']} {f['value']:.3g}" for f in result["forecasts"] if f["batch"] == name]:
             typer.echo(f"  forecasts: {', '.join(days)}")
     typer.echo("\n" + "\n".join(result["summary"]))
@@ -67,3 +68,7 @@ def replay(
         typer.echo(f"Warning: {warning}")
     if out is not None:
         typer.echo(f"Report: {out / 'report.html'}")
+
+
+def _to_the_second(time: str | float) -> str:
+    return re.sub(r"(?<=:\d\d)\.\d+", "", str(time))
