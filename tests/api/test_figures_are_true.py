@@ -232,7 +232,7 @@ def test_each_figure_of_the_findings_can_be_recomputed_from_the_raw_tables():
 
 
 def half_squared_steps(curve):
-    return (curve.diff() ** 2 / 2).where(np.isclose(curve.index.diff(), 1))
+    return (curve.diff() ** 2 / 2).where(np.isclose(curve.index.diff(), 0.5))
 
 
 @pytest.mark.parametrize("seed", range(6))

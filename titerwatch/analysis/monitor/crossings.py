@@ -73,6 +73,11 @@ class Judgement:
         views = [view for view in self._oddness if view.quantity not in ("variability", "lasting", "silent")]
         return self._crossings({view: self._oddness[view] for view in views}, first, until)
 
+    def stays_unusual(self, crossing: Crossing, ticks: int) -> bool:
+        """Whether a suspect lasted so long, and its level was unusual on average meanwhile."""
+        oddness = self._oddness[View(crossing.view.measure)][crossing.start : crossing.end, crossing.column]
+        return len(oddness) > ticks and bool(oddness.mean() > 1)
+
     def _crossings(self, scores: Mapping[View, Floats], first: int, until: int) -> Iterator[Crossing]:
         """A variable's quantity is followed through one excursion at a time, whichever views see it."""
         over: dict[tuple[Quantity, int], dict[View, Ints]] = {}
@@ -103,7 +108,7 @@ class Judgement:
         else:
             start, votes = _onset(offsets, view, value, seen, since)
         tally = np.append(0.0, votes[seen + 1 :].cumsum())
-        fallen = np.flatnonzero(np.maximum.accumulate(tally) - tally >= self.quiet)
+        fallen = np.flatnonzero(np.maximum.accumulate(tally) - tally >= max(self.quiet, view.width))
         if not len(fallen):
             return Crossing(column, view, value, start, seen)
         end = seen + 1 + int(np.argmax(tally[: fallen[0]]))
@@ -123,4 +128,4 @@ def _onset(offsets: Floats, view: View, value: float, seen: int, since: int) -> 
     ticks = 1 + int(np.argmax(sums / np.sqrt(1 + np.arange(len(sums)))))
     votes = np.where(np.isnan(offsets), 0, 2 * away / max(sums[ticks - 1] / ticks, abs(value)) - 1)
     earlier = np.minimum(votes[first if view.change else since : seen + 1 - ticks], 1)
-    return seen + 1 - ticks - int(np.argmax(np.append(0, earlier[::-1].cumsum()))), np.maximum(votes, -1)
+    return seen + 1 - ticks - int(np.argmax(np.append(0, earlier[::-1].cumsum()))), votes

@@ -59,8 +59,7 @@ def excursions(baseline: Baseline, case: Case) -> tuple[Excursion, ...]:
     beside = [
         each
         for each in judgement.suspects(start, min(end + judgement.quiet, last))
-        if start <= each.start < end
-        and each.lasts_beyond(each.start + min(judgement.quiet, end - start) // 2)
+        if start <= each.start < end and judgement.stays_unusual(each, min(judgement.quiet, end - start) // 2)
     ]
     for each in (*sorted(certain, key=lambda each: each.seen), *beside):
         if not any(map(each.overlaps, story)):
@@ -87,7 +86,7 @@ def describe(
     kind: Kind = "lab" if lab else "level"
     if view.quantity == "variability":
         variances = variance_of(judgement.trace, len(grid.tags))[:, span], at(course.variance, slots)
-        value, usual = (math.sqrt(max(mean_present(each[0, :, column]), 0)) for each in variances)
+        value, usual = (math.sqrt(abs(mean_present(each[0, :, column]))) for each in variances)
         ratio = f"{value / usual:.2g} times as much as in" if usual else "unlike"
         kind, text = "variability", f"{variable} varied {ratio} good batches"
     elif view.quantity == "silent":

@@ -57,7 +57,7 @@ class Gathering:
         if not shift.is_step:  # the same regime, seen again; or a step's echo
             return first.start - 2 * doubt <= shift.start <= end + self._c.hold / 2 * doubt
         for each in (each for each in group if each.is_step):
-            fed = each.end + doubt
+            fed: float = each.end + doubt
             if shift.announced_at is not None:  # a rising total may never stop, and must hide nothing
                 fed = min(fed, each.start + 2 * lengths.inside)
             during_feed = self.roles[each.tag] == "totaliser" and each.start <= shift.start <= fed
