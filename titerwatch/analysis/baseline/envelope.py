@@ -109,6 +109,7 @@ def fit_envelope(grid: Grid, traces: Traces, resolutions: Floats) -> Envelope:
     """Judges each good batch against the others, and sets the limits by how far they went."""
     course, slots = fit_course(traces, resolutions), traces.slots
     bands, allowances, replayed, faulty = {}, {}, np.zeros(len(slots)), np.zeros(len(slots), bool)
+    resting = np.flatnonzero(mean_present(course.moving[-1]) < 0.5)
     for view, values, news in views_of(grid, course.offsets(traces), slots):
         if view.quantity in RESTS:
             table = _rests(grid, view, values)
@@ -122,9 +123,11 @@ def fit_envelope(grid: Grid, traces: Traces, resolutions: Floats) -> Envelope:
         second, record = constants.RECORD_MARGIN * np.sort(upsets, axis=1)[:, -2:, None].swapaxes(0, 1)
         below, above = np.where(upsets == upsets.max(axis=1, keepdims=True), second, record)[:, :, None]
         scores = np.abs(values) * news / (band + np.where(values < 0, below, above))
-        allowances[view], worst = record[:, 0], _highest(scores).max(axis=1, initial=0)
-        replayed = np.maximum(replayed, worst)
-        faulty |= (worst > constants.FREAK) & (view.quantity == "lasting")
+        allowances[view], peaks = record[:, 0], _highest(scores)
+        faulty |= (peaks > constants.FREAK).any(axis=1) & (view.quantity == "lasting")
+        # A tag that is mostly at rest has no scale, so its first pulse says nothing of the other tags.
+        peaks[:, resting] *= peaks[:, resting] <= constants.FREAK
+        replayed = np.maximum(replayed, peaks.max(axis=1, initial=0))
     return Envelope(grid, course.of_all(), bands, allowances, replayed, faulty)
 
 

@@ -73,6 +73,7 @@ def _look_ahead(ahead: Floats, level: float, longest: int, ended: bool) -> tuple
     """For the doubtful `ahead[0]`: how many rows its spike has (0 if it is none), and how many rows told.
 
     The second is -1 where later rows must tell. A spike stays back, while a loop that hunts swings on.
+    No reading waits for more than `longest` rows.
     """
     jump, strides, back = ahead[0] - level, 0, 0
     for row in range(1, len(ahead)):
@@ -83,8 +84,8 @@ def _look_ahead(ahead: Floats, level: float, longest: int, ended: bool) -> tuple
             return back, row
         back = row if abs(share) < _RETURNED else 0
         strides += (ahead[row] - ahead[row - 1]) / jump > _RETURNED
-        if not back and (strides == row == 2 or row == longest):
-            return 0, row
+        if row == longest or (not back and strides == row == 2):
+            return back, row
     # At the batch's end, two readings are a level and one is a spike.
     return back or int(len(ahead) == 1), len(ahead) - 1 if ended else -1
 
