@@ -97,7 +97,7 @@ def _summary(batches: Sequence[Played], rule: str, rate: float | None) -> list[s
         elif warned:
             share = median(each.warnings[0].first.known_at / each.profile.duration for each in warned)
             count = median(len(each.warnings) for each in warned)
-            line += f" At the median they had {count:g}, the first when {share:.0%} of the batch had run."
+            line += f" Typically each had {count:g}, and the first came {share:.0%} of the way through it."
         lines += [line] if group else []
     return lines
 

@@ -1,5 +1,6 @@
 """Histories with rare upsets, idle tags and gaps must not blind the watch."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -67,6 +68,35 @@ def test_one_sample_of_a_tag_that_was_always_nil_is_no_warning():
     batch = batch_of(100)
     batch.values[400, 2] = 3
     assert warnings(batch) == []
+
+
+def with_shots(seed, hours=(30, 60)):
+    """An hour of draining at about these hours. The times are rounded, as in a file in hours."""
+    batch, random = batch_of(3 * seed + 1), np.random.default_rng(seed)
+    for hour in hours:
+        start = hour + random.uniform(-0.7, 0.7)
+        batch.values[during(start, start + 1), 2] = 2
+    return replace(batch, time=batch.time * (1 + random.uniform(-1e-5, 1e-5)))
+
+
+@cache
+def shot_baseline():
+    return fit_baseline([Case(f"B{seed}", profile_of(with_shots(seed))) for seed in range(20)])
+
+
+def test_a_missed_pulse_is_warned_of_and_is_the_origin():
+    batch = with_shots(100, hours=(30,))
+    (event,) = [each for each in played(shot_baseline(), batch).events if each.first.severity == "warning"]
+    origin = excursions(shot_baseline(), Case("N", profile_of(batch)))[0]
+    assert (event.first.kind, event.first.tags) == ("missed transition", ("drain",))
+    assert origin.variable == "drain" and origin.start == pytest.approx(60 * HOUR, abs=HOUR)
+
+
+def test_a_pulse_inside_a_short_gap_is_not_missed():
+    batch = with_shots(100)
+    batch.values[(batch.values[:, 2] > 0) & during(50, 70)] = np.nan
+    assert {each.first.severity for each in played(shot_baseline(), batch).events} == {"info"}
+    assert excursions(shot_baseline(), Case("N", profile_of(batch))) == ()
 
 
 def test_a_tag_that_was_always_nil_has_a_bounded_score():

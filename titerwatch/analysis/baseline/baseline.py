@@ -13,7 +13,7 @@ from titerwatch.analysis.baseline import constants
 from titerwatch.analysis.baseline.alignment import Landmarks
 from titerwatch.analysis.baseline.course import at, without_each
 from titerwatch.analysis.baseline.envelope import Envelope, fit_envelope
-from titerwatch.analysis.baseline.schedule import review, schedule_of
+from titerwatch.analysis.baseline.schedule import blind_spans, review, schedule_of
 from titerwatch.analysis.baseline.trace import Grid
 from titerwatch.analysis.baseline.views import View, mean_present
 from titerwatch.analysis.batch import DAY, Floats
@@ -59,7 +59,15 @@ class Baseline:
 
         Where transitions stray in good batches too, the envelope alone can tell which of them matter.
         """
-        reviews = (review(each.division.transitions, self.expected, each.duration) for each in self.profiles)
+        reviews = (
+            review(
+                each.division.transitions,
+                self.expected,
+                each.duration,
+                blind=blind_spans(each.time, each.lowest, each.step),
+            )
+            for each in self.profiles
+        )
         had = {
             v.kind
             for verdicts in reviews
@@ -153,7 +161,7 @@ class Baseline:
         if not tags:
             return Grid((), labs, 1.0, length / constants.LAB_TICKS, length)
         step = float(np.median([profile.step for profile in profiles]))
-        tick = max(each.step * round(np.median(np.diff(each.time)) / each.step) for each in profiles)
+        tick = step * max(round(np.median(np.diff(each.time)) / step) for each in profiles)
         reliable = tuple(each for each in self.expected if each.share >= constants.RELIABLE_SHARE)
         additions = tuple(
             (column, int((due.time - due.tolerance) / tick), int((due.time + due.tolerance) / tick))

@@ -32,7 +32,7 @@ MOST_LOG_SCATTER = 3.0  # of a log; one tick counts for no more, so a single pul
 # The views and their limits
 WIDENING = 4  # from one view's width to the next; any duration is near one of them
 SCATTER_TICKS = 64  # ticks; over fewer, a few pulses would pass for a change of scatter
-LEAST_STUCK = 4.0  # ticks; equal readings in a row that a coarse last digit gives by chance
+LEAST_STUCK = 6.0  # ticks; fewer equal readings in a row come by chance, from the last digit
 RATE = 0.03  # of good batches; those that would cross a band if all were normal, and again for additions
 LOOKS = 10  # for each variable; about how many independent chances its wide views have to cross
 UNUSUAL = 0.8  # of a band; beyond it, a good batch had an upset, and a tag may be named beside a fault

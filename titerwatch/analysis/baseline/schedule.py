@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from titerwatch.analysis.baseline.alignment import known_at
 from titerwatch.analysis.baseline.constants import EARLY_TOLERANCES, FEWEST_TO_EXPECT, GRACE, RELIABLE_SHARE
 from titerwatch.analysis.baseline.matching import learn_expected, match
+from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.profile import BatchProfile
 from titerwatch.analysis.transitions.results import Expected, Transition
 
@@ -32,6 +35,12 @@ def schedule_of(profiles: Sequence[BatchProfile], expected: Sequence[Expected] =
     if expected or len(profiles) < FEWEST_TO_EXPECT:
         return tuple(sorted(expected, key=lambda each: each.time))
     return learn_expected([profile.division for profile in profiles])
+
+
+def blind_spans(time: Floats, values: Floats, step: float) -> list[tuple[float, float]]:
+    """Those in which no tag has a reading. A transition in one cannot be called missed."""
+    edges = np.flatnonzero(np.diff(np.isnan(values).all(axis=1), prepend=False, append=False))
+    return [(float(time[first]), float(time[after - 1]) + step) for first, after in edges.reshape(-1, 2)]
 
 
 def review(
@@ -147,7 +156,13 @@ def _absence(
     unseen = sum(max(0.0, min(end, closes) - max(start, opens)) for start, end in blind)
     joined_late = any(start <= 0 and end > opens for start, end in blind)
     start_up = bool(one.moves) and opens <= 0
-    doubtful = joined_late or start_up or unseen > one.tolerance or one.share < RELIABLE_SHARE
+    # A short gap can hide a whole pulse, whose start and end are due close together.
+    apart = [
+        abs(each.time - one.time) / 2
+        for each in expected
+        if each.time != one.time and {*each.tags} & {*one.tags}
+    ]
+    doubtful = joined_late or start_up or unseen > min([one.tolerance, *apart]) or one.share < RELIABLE_SHARE
     return Verdict("unjudged" if doubtful else "missed", None, one, deadline)
 
 

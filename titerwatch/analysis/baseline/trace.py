@@ -89,8 +89,8 @@ class Grid:
         return max(1, round(share * self.length / self.tick))
 
     def tick_of(self, time: Floats | float) -> Ints:
-        """A sample on the boundary belongs to the later tick, however it was rounded."""
-        return np.floor(np.asarray(time) / self.tick + 1e-6).astype(np.int64)
+        """A sample on the boundary belongs to the later tick, however a file has rounded its time."""
+        return np.floor((np.asarray(time) + self.step / 10) / self.tick).astype(np.int64)
 
     def reduce(self, tags: Sequence[str], ticks: Ints, mean: Floats, spread: Floats | float) -> Floats:
         """(2, ticks from 0, grid's tags): the mean and SD of rows or blocks, given each one's tick."""
@@ -118,7 +118,7 @@ class Grid:
         size = max([inline.shape[1], *(ticks.max(initial=0) + 1 for ticks in sampled)])
         mean, spread = np.full((2, size, len(self.variables)), np.nan)
         mean[: inline.shape[1], : len(self.tags)] = inline[0]
-        if step > self.tick:  # A sample stands for all the ticks until the next is due.
+        if step > UNLIKE_SAMPLING * self.tick:  # A sample stands for all the ticks until the next is due.
             mean = np.where(run_lengths(np.isnan(mean)[None]) < step / self.tick, held(mean[None]), np.nan)[0]
         if 1 / UNLIKE_SAMPLING <= step / self.step <= UNLIKE_SAMPLING:
             spread[: inline.shape[1], : len(self.tags)] = inline[1]

@@ -1,7 +1,9 @@
 """Which tag or lab value left the good batches' course, from when to when, and by how much."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -11,7 +13,7 @@ from titerwatch.analysis.baseline.baseline import Baseline
 from titerwatch.analysis.baseline.constants import MARGINAL
 from titerwatch.analysis.baseline.course import at, variance_of
 from titerwatch.analysis.baseline.trace import Grid, lab_results
-from titerwatch.analysis.baseline.views import RESTS, mean_present
+from titerwatch.analysis.baseline.views import RESTS, View, mean_present
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.crossings import Crossing, Judgement
 from titerwatch.analysis.monitor.origin import opening
@@ -50,7 +52,9 @@ def excursions(baseline: Baseline, case: Case) -> tuple[Excursion, ...]:
         return ()
     envelope = baseline.envelope.for_step(case.profile.step if case.profile else 0.0)
     judgement = Judgement(envelope, envelope.grid.traces_of([case]))
-    if not (certain := [each for each in judgement.crossings if each.view.quantity != "silent"]):
+    certain = [each for each in judgement.crossings if each.view.quantity != "silent"]
+    certain += [each for each in _missed_pulses(baseline, judgement) if not any(map(each.overlaps, certain))]
+    if not certain:
         return ()
     strong = [each for each in certain if judgement.peak(each, each.end) >= MARGINAL] or certain
     lead, last = min(strong, key=lambda each: (each.seen, each.start)), judgement.ticks
@@ -66,6 +70,23 @@ def excursions(baseline: Baseline, case: Case) -> tuple[Excursion, ...]:
             story.append(each)
     story[1:] = sorted(story[1:], key=lambda each: each.start)
     return tuple(describe(baseline, judgement, each, each.end or last, case.offline) for each in story)
+
+
+def _missed_pulses(baseline: Baseline, judgement: Judgement) -> Iterator[Crossing]:
+    """Those that every good batch had, and this one lacks. No view shows that, as they vary in time."""
+    grid, slots = judgement.envelope.grid, judgement.trace.slots[0]
+    sure = [
+        each for each in baseline.expected if each.share == 1 and each.moves and each.tags[0] in grid.tags
+    ]
+    for due, back in combinations(sure, 2):
+        undoes = back.tags[0] == due.tags[0] and back.moves[0].change * due.moves[0].change < 0
+        opens, time, closes = grid.tick_of(due.time + due.tolerance * np.arange(-1, 2))
+        if not (undoes and back.time - due.time < due.tolerance and opens > 0 and slots.max() > closes):
+            continue
+        ticks, column = np.flatnonzero((slots >= opens) & (slots <= closes)), grid.tags.index(due.tags[0])
+        if len(ticks) and np.ptp(judgement.trace.mean[0, ticks, column]) < abs(due.moves[0].change) / 2:
+            start, end = int(ticks[np.argmax(slots[ticks] >= time)]), int(ticks[-1]) + 1
+            yield Crossing(column, View("level"), -due.moves[0].change, start, end - 1, end, end)
 
 
 def describe(
@@ -101,7 +122,7 @@ def describe(
         if view.quantity in RESTS:
             kind, verb = "stuck", "stuck at" if view.quantity == "stuck" else "stood still at"
         elif view.change and view.width > grid.ticks_in(1 / 12) and not lab:
-            kind, verb = "drift", f"drifted {'down' if crossing.value < 0 else 'up'}, and averaged"
+            kind, verb = "drift", f"drifted {'down' if value < usual else 'up'}, and averaged"
         own, others = (_amount(each, value - usual, unit) for each in (value, usual))
         text = f"{variable} {verb} {own}, where good batches have {others}"
 

@@ -24,22 +24,23 @@ def opening(
     latest = lead.start + 2 + (lead.seen - lead.start) // constants.WIDENING
     together = [each for each in crossings if each.start <= latest and each.lasts_beyond(lead.start)]
     end = min(lead.start + judgement.quiet, max(each.end or until for each in together))
+    horizon = min(until, max(lead.end or until, end))
     roles = [baseline.role(variable) for variable in grid.variables]
     suspects = [
         each
-        for each in judgement.suspects(lead.start, min(until, max(lead.end or until, end)))
+        for each in judgement.suspects(lead.start, horizon)
         if roles[each.column] != "measured" and each.start <= latest and each.lasts_beyond(end - 2)
     ]
 
     def odds(crossing: Crossing) -> float:
         own = [each for each in (*together, *suspects) if each.column == crossing.column]
-        score = max(judgement.peak(each, max(end, each.seen + 1)) for each in own)
+        score = max(judgement.peak(each, max(horizon, each.seen + 1)) for each in own)
         prior = constants.OUTPUT_ODDS if roles[crossing.column] in ("set point", "manipulated") else 1
         own_end = min(crossing.end or end, end)
         lasted = (own_end - lead.start) / (end - lead.start)
         return prior * _steadiness(judgement, crossing, lead.start, own_end) * lasted * math.sqrt(score)
 
-    ranked = sorted([*together, *suspects], key=odds, reverse=True)
+    ranked = sorted([*together, *suspects], key=lambda each: (-odds(each), each.view.quantity != "stuck"))
     return [ranked[0], *(each for each in ranked[1:] if each in together)]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from titerwatch.analysis.baseline.baseline import Baseline, fit_baseline
 from titerwatch.analysis.baseline.constants import QUIET, STALE
-from titerwatch.analysis.baseline.schedule import Verdict, review
+from titerwatch.analysis.baseline.schedule import Verdict, blind_spans, review
 from titerwatch.analysis.batch import DAY, HOUR, Batch, Clock, Floats
 from titerwatch.analysis.monitor.departure import DepartureWatch
 from titerwatch.analysis.monitor.events import Incident, Incidents, Notice
@@ -72,7 +72,9 @@ class Watch:
     ) -> None:
         """Takes the next raw rows, and the lab results, forecasts and steps so far. None follow `last`."""
         self.now = float(time.max(initial=self.now))
-        self._note_blind(time, values)
+        for start, end in blind_spans(time, values, self._step):
+            goes_on = self._blind and start - self._blind[-1][1] < self._step / 2
+            self._blind.append((self._blind.pop()[0] if goes_on else start, end))
         rows = self._cleaner.update(time, values, last=last)
         self.detector.update(rows)
         self.judged = rows.time
@@ -130,15 +132,6 @@ class Watch:
             start, tags, text = due.time, due.tags, f"No change in {', '.join(due.tags)} was seen: {timing}"
         settled = at + 2 * QUIET * self._length
         return Notice(kind, start, at, tags, text, "warning" if warns else "info", settled_at=settled)
-
-    def _note_blind(self, time: Floats, values: Floats) -> None:
-        """Keep the spans without any data. A transition in one cannot be called missed."""
-        blind = np.isnan(values).all(axis=1)
-        for first, after in np.flatnonzero(np.diff(blind, prepend=False, append=False)).reshape(-1, 2):
-            start, end = float(time[first]), float(time[after - 1]) + self._step
-            if self._blind and start - self._blind[-1][1] < self._step / 2:
-                start = self._blind.pop()[0]
-            self._blind.append((start, end))
 
 
 def played(

@@ -56,19 +56,19 @@ def replay(
         typer.echo(f"{name}{verdict}" + ("" if played["warnings"] else ": no warning"))
         for alert in (each for each in result["alerts"] if each["batch"] == name):
             if alert["severity"] == "warning":
-                ended = "" if alert["end"] is None else f", until {_to_the_second(alert['end'])}"
-                since = f"{alert['kind']} since {_to_the_second(alert['start'])}{ended}"
-                typer.echo(f"  {_to_the_second(alert['detected_at'])}  {since}: {alert['text']}")
+                ended = "" if alert["end"] is None else f", until {_brief(alert['end'])}"
+                since = f"{alert['kind']} since {_brief(alert['start'])}{ended}"
+                typer.echo(f"  {_brief(alert['detected_at'])}  {since}: {alert['text']}")
                 for update in alert["updates"]:
-                    typer.echo(f"    {_to_the_second(update['detected_at'])}  update: {update['text']}")
+                    typer.echo(f"    {_brief(update['detected_at'])}  update: {update['text']}")
         if days := [f"day {f['day']} {f['value']:.3g}" for f in result["forecasts"] if f["batch"] == name]:
             typer.echo(f"  forecasts: {', '.join(days)}")
     typer.echo("\n" + "\n".join(result["summary"]))
-    for warning in result["warnings"]:
+    for warning in (each for each in result["warnings"] if each not in options.report_lines()):
         typer.echo(f"Warning: {warning}")
     if out is not None:
         typer.echo(f"Report: {out / 'report.html'}")
 
 
-def _to_the_second(time: str | float) -> str:
-    return re.sub(r"(?<=:\d\d)\.\d+", "", str(time))
+def _brief(time: str | float) -> str:
+    return re.sub(r"\.\d+", "", time) if isinstance(time, str) else f"{round(time, 3):.12g}"
