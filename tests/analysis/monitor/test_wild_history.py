@@ -74,7 +74,7 @@ def with_shots(seed, hours=(30, 60)):
     """An hour of draining at about these hours. The times are rounded, as in a file in hours."""
     batch, random = batch_of(3 * seed + 1), np.random.default_rng(seed)
     for hour in hours:
-        start = hour + random.uniform(-0.7, 0.7)
+        start = hour + random.uniform(-1.5, 1.5)
         batch.values[during(start, start + 1), 2] = 2
     return replace(batch, time=batch.time * (1 + random.uniform(-1e-5, 1e-5)))
 
