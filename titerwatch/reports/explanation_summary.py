@@ -102,21 +102,23 @@ def _focus(focus: Focus, explanation: Explanation) -> list[str]:
 
 
 def _missing_steps(narrator: Narrator) -> list[str]:
-    """The usual steps that a batch lacked, and then those that it had. An excursion must confirm the lack."""
+    """The usual steps that a batch lacked, as an excursion confirms, and those that came at such a time."""
     story, profile = narrator.story, narrator.story.case.profile
     if profile is None:
         return []
-    off_course = {each.variable for each in story.excursions}
-    missing, came = defaultdict(list), defaultdict(list)
-    for verdict in review(profile.division.transitions, story.baseline.expected, profile.duration):
-        found, due = verdict.transition, verdict.expected
-        if due and verdict.kind == "missed" and off_course & set(due.tags[:1]):
+    verdicts = review(profile.division.transitions, story.baseline.expected, profile.duration)
+    missing, came, lacked = defaultdict(list), defaultdict(list), []
+    for due in (each.expected for each in verdicts if each.kind == "missed" and each.expected):
+        own = [each for each in story.excursions if each.variable in due.tags[:1]]
+        if any(each.start - due.tolerance <= due.time <= story.until(each) for each in own):
             missing[due.tags[0]].append(narrator.moment(due.time))
-        elif due and found and found.kind == "step":
+            lacked.append(due)
+    for found in (each.transition for each in verdicts if each.expected and each.transition):
+        if any(abs(found.start - due.time) <= due.tolerance for due in lacked):
             came[found.tags[0]].append(narrator.moment(found.start))
     return [
         f"The usual step in {tag} {verb} at {listed(times)}."
-        for verb, steps in (("was missing", missing), ("came", came if missing else {}))
+        for verb, steps in (("was missing", missing), ("came", came))
         for tag, times in steps.items()
     ]
 

@@ -98,7 +98,7 @@ def allowing_for(
     allowance = Allowance(rows, pd.Series(levels).factorize()[0], tuple(varying))
     graded, values = len(set(values[rows])) > 2, values[rows]
     values = np.where(np.isnan(tame(allowance.rest(values))) & graded, np.nan, values)
-    return replace(allowance, drift=drift_of(values, allowance, graded) if calendar else 0), values
+    return replace(allowance, drift=drift_of(values, allowance) if calendar and graded else 0), values
 
 
 def tame(values: Floats, most: int = FEWEST_BATCHES - 1) -> Floats:

@@ -20,11 +20,11 @@ TERM_COST = 6.0
 MOST_DEGREES = 3
 
 
-def drift_of(values: Floats, allowance: Allowance, graded: bool) -> int:
+def drift_of(values: Floats, allowance: Allowance) -> int:
     """The degree of the curve that the `values` follow over the calendar; 0 if there is none.
 
-    A change at one time is no drift, but the event to be explained. Groups that are stretches of the
-    calendar are such a change, and so is a `graded` outcome that a stretch fits better than the curve.
+    A change at one time is no drift, but the event to be explained. That is so where a stretch of the
+    calendar fits better than the curve.
     """
     freedom = max(0, len(values) - allowance.terms.shape[1] - MOST_DEGREES)
     rests = [np.nan_to_num(replace(allowance, drift=n).rest(values)) for n in range(MOST_DEGREES + 1)]
@@ -36,7 +36,7 @@ def drift_of(values: Floats, allowance: Allowance, graded: bool) -> int:
     degree = min(range(len(left)), key=lambda n: cost(left[n], n))
     stretch = _stretch(rests[0]) if degree else None
     # A stretch has two terms: its time and its size.
-    if stretch and (not graded or cost(left[0] - stretch[1], 2) < cost(left[degree], degree)):
+    if stretch and cost(left[0] - stretch[1], 2) < cost(left[degree], degree):
         return 0
     return degree
 
