@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+import titerwatch
 from titerwatch.analysis.batch import DAY, Batch
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.profiling import profile_of
@@ -71,3 +72,15 @@ def graded_cases(seed=0, count=26, cause=0.0, strain=0.0, drift=0.0):
 
 def with_column(cases, name, values_of):
     return [replace(case, offline=case.offline.assign(**{name: values_of(case)})) for case in cases]
+
+
+def explain_titers(inline=None, offline=None, titers=None, **options):
+    return titerwatch.explain(inline, offline, titers, outcome="titer", threshold=3, **options)
+
+
+def titers_of(names, bad):
+    return pd.Series({name: 2.0 if name in bad else 4.0 for name in names})
+
+
+def every_evidence(result):
+    return [each for finding in result["findings"] for each in (finding, *finding["also"])]

@@ -27,7 +27,7 @@ COMPONENTS = 3
 def contributions(history, batches):
     """The squared prediction errors, (batches, times, tags), each from the times up to it."""
     centre, spread = history.mean(axis=0), history.std(axis=0)
-    spread = np.maximum(spread, spread.mean(axis=0) / 2)
+    spread = np.maximum(spread, spread.mean(axis=0) / 2 + 1e-9)
     pca = PCA(COMPONENTS).fit(((history - centre) / spread).reshape(len(history), -1))
     loadings, scaled = pca.components_.T.reshape(*centre.shape, -1), (batches - centre) / spread
     inverses = np.linalg.pinv((loadings.mT @ loadings).cumsum(axis=0), hermitian=True)

@@ -5,23 +5,13 @@ import pandas as pd
 import pytest
 
 import titerwatch
+from rigs.campaigns import every_evidence, titers_of
+from rigs.campaigns import explain_titers as explain
 from titerwatch.analysis.signal.clean import clean
 from titerwatch.connector.files.inline import read_inline
 from titerwatch.connector.files.options import ReadOptions
 
 HOURS = "time [h]"
-
-
-def explain(inline=None, offline=None, titers=None, **options):
-    return titerwatch.explain(inline, offline, titers, outcome="titer", threshold=3, **options)
-
-
-def titers_of(names, bad):
-    return pd.Series({name: 2.0 if name in bad else 4.0 for name in names})
-
-
-def every_evidence(result):
-    return [each for finding in result["findings"] for each in (finding, *finding["also"])]
 
 
 def random_campaign(seed):

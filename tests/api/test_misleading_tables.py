@@ -6,22 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import titerwatch
+from rigs.campaigns import every_evidence, titers_of
+from rigs.campaigns import explain_titers as explain
 
 CAMPAIGNS = Path(__file__).parent / "campaigns"
 HOURS = "time [h]"
-
-
-def explain(inline=None, offline=None, titers=None, **options):
-    return titerwatch.explain(inline, offline, titers, outcome="titer", threshold=3, **options)
-
-
-def titers_of(names, bad):
-    return pd.Series({name: 2.0 if name in bad else 4.0 for name in names})
-
-
-def every_evidence(result):
-    return [each for finding in result["findings"] for each in (finding, *finding["also"])]
 
 
 def test_the_whole_of_a_longer_batch_counts():

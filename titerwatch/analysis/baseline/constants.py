@@ -32,9 +32,9 @@ MOST_LOG_SCATTER = 3.0  # of a log; one tick counts for no more, so a single pul
 # The views and their limits
 WIDENING = 4  # from one view's width to the next; any duration is near one of them
 SCATTER_TICKS = 64  # ticks; over fewer, a few pulses would pass for a change of scatter
-LEAST_STUCK = 6.0  # ticks; fewer equal readings in a row come by chance, from the last digit
-RATE = 0.03  # of good batches; those that would cross a band if all were normal, and again for additions
-LOOKS = 10  # for each variable; about how many independent chances its wide views have to cross
+LEAST_STUCK = 6.0  # powers of 100; the odds against a run of equal readings that is no chance
+RATE = 0.02  # of good batches; those that would cross a band if all were normal, and again for additions
+LOOKS = 7  # for each variable; about how many independent chances its wide views have to cross
 UNUSUAL = 0.8  # of a band; beyond it, a good batch had an upset, and a tag may be named beside a fault
 RECORD_MARGIN = 3.0  # times the good batches' largest upset; the next record is seldom farther
 MOST_SCORE = 1000.0  # a tag that was always 0 has no scale, and any other value would score without end

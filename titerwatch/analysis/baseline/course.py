@@ -45,7 +45,9 @@ class Course:
     def offsets(self, traces: Traces) -> dict[Quantity, Floats]:
         """How far each tick is off course in level and in variability, and how long each tag has rested.
 
-        A rest is counted in the changes, or the readings, that a good batch would have had meanwhile.
+        Where good batches are mostly at rest, there is no variability to compare. A rest is counted in
+        the changes, or the readings, that a good batch would have had meanwhile, and a stuck tag in the odds
+        against that.
         """
         mean, slots, tags = traces.mean, traces.slots, self.stops.shape[1]
         level: NDArray[Any] = (mean - np.clip(mean, at(self.low, slots), at(self.high, slots))).astype(
@@ -58,10 +60,11 @@ class Course:
         low = (mean == 0) | (mean < at(self.centre, slots)[..., :tags])
         scatter = _log_scatter(variance, least) - at(self.scatter, slots)
         moving, heard = (np.nan_to_num(at(table, slots)) for table in (self.moving, self.heard))
+        odds = -np.log10(np.maximum(1 - moving, 0.01)) / 2  # against an equal reading, in powers of 100
         return {
             "level": level,
-            "variability": scatter.clip(-MOST_LOG_SCATTER, MOST_LOG_SCATTER),
-            "stuck": run_lengths(still & ~at_a_stop, (moving > 0.5) & self.reversing),
+            "variability": np.where(moving > 0.5, scatter.clip(-MOST_LOG_SCATTER, MOST_LOG_SCATTER), np.nan),
+            "stuck": run_lengths(still & ~at_a_stop, odds * self.reversing),
             "shut": run_lengths(still & low, moving),
             "saturated": run_lengths(still & ~low, moving),
             "silent": run_lengths(np.isnan(mean), heard * np.isfinite(_heard(mean))),

@@ -52,11 +52,11 @@ class Envelope:
 
         A plant that has surprised will again, perhaps in another variable, and most surprises are brief. So
         the brief views give way to the worst good batch, and the others to the second worst. Freaks count
-        as one.
+        as one. No culture makes a tag stick.
         """
         second, worst = np.unique([0, 1, *self.replayed.clip(0, constants.FREAK)])[-2:].clip(1).tolist()
         brief = {view for view in self.bands if view.quantity == "level" and view.width <= constants.WIDENING}
-        return {view: worst if view in brief else second for view in self.bands}
+        return {view: worst if view in brief else second for view in self.bands} | {View("stuck"): 1.0}
 
     def for_step(self, step: float) -> "Envelope":
         """For a batch that is sampled less often than the history, and whose means are so much noisier."""
@@ -87,7 +87,10 @@ def views_of(grid: Grid, offsets: Mapping[Quantity, Floats], slots: Ints) -> Ite
         yield Seen(view, values, news)
         if view.width > constants.WIDENING and not view.change:
             yield lasting(level, view.width)
-    yield from running_views("variability", offsets["variability"], constants.SCATTER_TICKS, longest)
+    for view, values, news in running_views(
+        "variability", offsets["variability"], constants.SCATTER_TICKS, longest
+    ):
+        yield Seen(view, values, news & (values > 0))  # Smooth running is no fault, short of a rest.
     for rest in RESTS:
         yield Seen(View(rest), offsets[rest])
     if grid.additions:
@@ -120,6 +123,8 @@ def fit_envelope(grid: Grid, traces: Traces, resolutions: Floats) -> Envelope:
             allowances[view] = np.zeros((2, 1))
             continue
         upsets = np.array([_highest(side - constants.UNUSUAL * band) for side in (-values, values)])
+        if view.quantity in ("shut", "saturated"):  # A controller may need no output for a good while.
+            upsets = np.maximum(upsets, grid.ticks_in(constants.QUIET) / constants.RECORD_MARGIN)
         second, record = constants.RECORD_MARGIN * np.sort(upsets, axis=1)[:, -2:, None].swapaxes(0, 1)
         below, above = np.where(upsets == upsets.max(axis=1, keepdims=True), second, record)[:, :, None]
         scores = np.abs(values) * news / (band + np.where(values < 0, below, above))

@@ -15,6 +15,8 @@ from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.monitor.events import Notice
 from titerwatch.analysis.signal.noise import Changes
 
+_FEWEST_CHANGES = 5  # that can show a jitter
+
 
 class FaultTimer:
     """An episode begins once a column's flag has been up for long enough, and ends likewise."""
@@ -125,5 +127,5 @@ def _jittered(readings: Floats) -> bool:
     """Whether they went up and down from row to row, and the last is neither nil nor against a stop."""
     changes, last = np.diff(readings), readings[-1]
     against_a_stop = last in (np.nanmin(readings), np.nanmax(readings)) and np.sum(readings == last) > 1
-    reversals = np.mean(changes[1:] * changes[:-1] < 0) if len(changes) > constants.LEAST_STUCK else 0.0
+    reversals = np.mean(changes[1:] * changes[:-1] < 0) if len(changes) > _FEWEST_CHANGES else 0.0
     return bool(reversals > 1 / 3 and last != 0 and not against_a_stop)
