@@ -312,3 +312,13 @@ def test_a_batch_id_whose_item_had_stalled_keeps_its_old_stamp():
     source.tracker.records["initial"][2] = True
     source.play([(33, 2, 10, 0)])
     assert source.times(2) == {0: pytest.approx(10)}
+
+
+def test_values_that_overflow_while_the_clock_is_briefly_stuck_lie_in_a_hole():
+    source, overflow, lost = SimulatedSource(tags=1), 0x480, (10.8, 11.0, 11.2, 11.4)
+    times = [at for at in (round(0.2 * n, 1) for n in range(1, 80)) if at not in lost]
+    source.play(
+        (at, 0, 10 if 10 < at < 12 else at, value, overflow * (at == 11.6)) for value, at in enumerate(times)
+    )
+    (hole,) = source.tracker.holes
+    assert hole.start / 1e9 - 1_800_000_000 < lost[0] and lost[-1] < hole.end / 1e9 - 1_800_000_000

@@ -120,9 +120,9 @@ class Baseline:
         """The chance that a new good batch raises any process warning, from start to end.
 
         It may set a new record, as one of n + 1 batches must, or be a freak as some were. Or it may be
-        unlucky in an addition.
+        merely unlucky, in a band or in an addition.
         """
-        return (1 + len(self.unusual)) / (len(self.cases) + 1) + constants.RATE
+        return (1 + len(self.unusual)) / (len(self.cases) + 1) + 2 * constants.RATE
 
     def role(self, variable: str) -> Role:
         if self.envelope and variable in self.envelope.grid.labs:

@@ -250,7 +250,9 @@ class TagTracker:
             if restamped and record["hole"] == record["time"]:
                 # That value was stored when it arrived, by which time the next may have been made and lost.
                 record["hole"] -= TOLERANCE
-            self._close_hole(record, 0 if held else time, (value, status, text) if repeats else None)
+            # A new value under the old stamp may be stored a little early, before the last that was lost.
+            end = max(time, reading.received) if same_stamp and not same else time
+            self._close_hole(record, 0 if held else end, (value, status, text) if repeats else None)
         record["initial"], record["source"] = False, source
         if not repeats:
             record["time"], record["value"], record["status"] = time, value, status
