@@ -7,6 +7,7 @@
 MOST_BATCHES = 30  # batches; a plant drifts, so older ones say little about today
 FEWEST_TO_EXPECT = 3  # batches; fewer cannot say how much a transition's time varies
 FEWEST_TO_JUDGE = 5  # batches; fewer leave no spread to measure once one is left out
+AMPLE = 20  # batches; fewer say so much the less about how long an output may rest
 SHORTEST_SHARE = 0.25  # of the length; a shorter batch is a false start or a test
 FREAK = 10.0  # times the limit; no limit gives way so far, and a good batch that stayed there had a fault
 

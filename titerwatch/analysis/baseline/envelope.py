@@ -124,7 +124,8 @@ def fit_envelope(grid: Grid, traces: Traces, resolutions: Floats) -> Envelope:
             continue
         upsets = np.array([_highest(side - constants.UNUSUAL * band) for side in (-values, values)])
         if view.quantity in ("shut", "saturated"):  # A controller may need no output for a good while.
-            upsets = np.maximum(upsets, grid.ticks_in(constants.QUIET) / constants.RECORD_MARGIN)
+            rest = grid.ticks_in(constants.QUIET * max(constants.AMPLE / len(slots), 1))
+            upsets = np.maximum(upsets, rest / constants.RECORD_MARGIN)
         second, record = constants.RECORD_MARGIN * np.sort(upsets, axis=1)[:, -2:, None].swapaxes(0, 1)
         below, above = np.where(upsets == upsets.max(axis=1, keepdims=True), second, record)[:, :, None]
         scores = np.abs(values) * news / (band + np.where(values < 0, below, above))

@@ -7,6 +7,7 @@ import numpy as np
 
 from titerwatch.analysis.baseline import constants
 from titerwatch.analysis.baseline.baseline import Baseline
+from titerwatch.analysis.baseline.views import mean_present
 from titerwatch.analysis.monitor.crossings import Crossing, Judgement
 
 
@@ -49,6 +50,9 @@ def _steadiness(judgement: Judgement, crossing: Crossing, start: int, end: int) 
     grid = judgement.envelope.grid
     span = 0, slice(start + (grid.tick > grid.step), end), crossing.column  # The onset is inside a tick.
     offsets, values = judgement.offsets["level"][span], judgement.trace.mean[span]
+    if crossing.view.change:  # An offset that was there before is no part of it.
+        before = judgement.offsets["level"][0, max(start - judgement.quiet, 0) : start, crossing.column]
+        offsets = offsets - np.nan_to_num(mean_present(before))
     known = np.isfinite(offsets + values)
     if crossing.view.quantity in ("variability", "silent") or known.sum() < 2:
         return 1.0
