@@ -44,10 +44,9 @@ def read_ordered(source: Source, options: ReadOptions, like: Sequence[str] = ())
 def _in_order(recording: Recording, traces: list[Trace], options: ReadOptions) -> tuple[list[Trace], str]:
     """Traces that share their times, sorted, and with one row for each time."""
     time = traces[0].time
-    steps = np.diff(time)
-    if (steps > 0).all():
+    if (time[1:] > time[:-1]).all():
         return traces, ""
-    rows = np.arange(len(time))
+    steps, rows = np.diff(time), np.arange(len(time))
     if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
         rows = rows[::-1]
     note = ""
@@ -136,9 +135,8 @@ def as_batch(recording: Recording) -> Batch:
     time = common_time(recording)
     values = np.empty((len(time), len(traces)))
     columns = [_at(trace, time) if recording.long else trace.value for trace in traces]
-    for start in range(0, len(time), 4096):  # in pieces that stay in the processor's cache
-        for at, column in enumerate(columns):
-            values[start : start + 4096, at] = column[start : start + 4096]
+    for start in range(0, len(time), 2048):  # in pieces that stay in the processor's cache
+        values[start : start + 2048] = np.array([column[start : start + 2048] for column in columns]).T
     units = {trace.tag: trace.unit for trace in traces if trace.unit}
     steps = rejoined(recording.steps, float(time[-1]))
     return Batch(recording.name, time, values, tuple(recording.tags), units, recording.clock, steps)

@@ -83,11 +83,13 @@ REACTOR_ID = re.compile(
 UNIT = re.compile("units?|uom|engunits?|einheit")
 STATUS = re.compile("(?:status|quality)(?:code)?")
 SUMMARY = re.compile("(?:grand)?totals?|sum|summe|gesamt|mean|average|avg|median|std|stdev|sd|min|max")
+_INVISIBLE = re.compile("[\0\u200b-\u200f\ufeff\u00ad]")
+_WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0$")
 
 
 def tidy(text: str) -> str:
     """Text without invisible characters, and with single spaces."""
-    return " ".join(re.sub("[\0\u200b-\u200f\ufeff\u00ad]", "", unicodedata.normalize("NFC", text)).split())
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
 
 
 def _folded(text: str) -> str:
@@ -99,6 +101,7 @@ def label_key(text: str) -> str:
     return _folded(text).rstrip(".")
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """The same for names that differ in case, spaces, hyphens or underscores alone."""
     return re.sub(r"[\s_-]+", "", _folded(name))
@@ -136,7 +139,6 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", _folded(spaced))
 
 
-@lru_cache(maxsize=4096)
 def _stems(name: str) -> tuple[str, ...]:
     found = _BRACKETS.fullmatch(name)
     parts = words(found[1] if found else name)
@@ -145,6 +147,7 @@ def _stems(name: str) -> tuple[str, ...]:
     return ("".join(parts),)
 
 
+@lru_cache(maxsize=4096)
 def is_a(kind: re.Pattern[str], name: str) -> bool:
     """Whether a column's name, with or without its unit, is of a kind such as BATCH or CLOCK."""
     stems = _stems(name)
@@ -217,9 +220,10 @@ def listed(names: Iterable[str], most: int = 12) -> str:
 
 def batch_name(cell: str) -> str:
     """An id as the user wrote it, but for the ".0" that spreadsheets and DataFrames add to whole numbers."""
-    return re.sub(r"^(\d+)[.,]0$", r"\1", tidy(cell))
+    return whole[1] if (whole := _WHOLE_NUMBER.match(name := tidy(cell))) else name
 
 
+@lru_cache(maxsize=4096, typed=True)
 def batch_key(name: str) -> str:
     """The same for "007", "7" and "7.0", and for "b12" and "B12"."""
     return re.sub(r"^0+(?=\d+$)", "", _folded(batch_name(str(name))))

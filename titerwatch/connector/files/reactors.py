@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from titerwatch.connector.files import names
 from titerwatch.connector.files.options import ReadOptions
@@ -90,7 +89,9 @@ def _turns(trace: Trace) -> int:
     if np.count_nonzero(steps) < len(steps) / 2 or steps.sum() < 4 * np.ptp(value):
         return 1
     periods = np.arange(2, min(_MOST_TURNS, len(value) // 8) + 1)
-    later = sliding_window_view(np.append(value, np.full(_MOST_TURNS, np.nan)), len(value))[periods]
-    apart = np.fmax(np.abs(later - value), 0).sum(axis=1) / (len(value) - periods)
+    changes = np.zeros((len(periods), len(value)))
+    for row, period in zip(changes, periods.tolist(), strict=True):
+        np.subtract(value[period:], value[:-period], out=row[period:])
+    apart = np.abs(changes, out=changes).sum(axis=1) / (len(value) - periods)
     # What repeats exactly is a switch or a counter, and no measurement.
     return int(next(iter(periods[(apart > 0) & (apart < steps.mean() / 4)]), 1))

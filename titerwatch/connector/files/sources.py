@@ -13,7 +13,7 @@ from titerwatch.connector.files.formats.columnar import open_frame, open_parquet
 from titerwatch.connector.files.formats.delimited import open_delimited
 from titerwatch.connector.files.formats.sections import find_sections
 from titerwatch.connector.files.formats.table import NotATable, Table
-from titerwatch.connector.files.formats.text_file import FileSection
+from titerwatch.connector.files.formats.text_file import FileSection, head_lines
 from titerwatch.connector.files.formats.workbook import is_workbook, open_sheet, sheet_names, sheet_place
 from titerwatch.connector.files.limits import MAX_FILE_BYTES
 from titerwatch.connector.files.names import batch_name, mentions
@@ -169,8 +169,9 @@ def _in_text(
     """Some systems give delimited text a workbook's ending, so that is tried whatever the name."""
     path = file.path
     try:
-        groups = find_sections(path, options)
-        table = None if groups else open_delimited(path, options)
+        head = head_lines(path, options)
+        groups = find_sections(path, options, head)
+        table = None if groups else open_delimited(path, options, head)
     except NotATable:
         if path.suffix.lower() in BINARY and path.stat().st_size:
             raise InputError(f"{path} is damaged, or is no {path.suffix} file. Export it again.") from None
@@ -186,7 +187,7 @@ def _in_text(
             continue
         for section in sections:
             try:
-                table = open_delimited(path, options, section)
+                table = open_delimited(path, options, head_lines(path, options, section), section)
                 usable[f"{file.name}-{section.number or section.title}"] = (table, understand(table))
             except NotATable as problem:
                 problems.append(problem)

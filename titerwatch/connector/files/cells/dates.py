@@ -30,7 +30,7 @@ _WRITTEN = (
     rf"\s*(?P<half>[ap]\.?m\.?)?\s*(?P<zone>(?:utc|gmt)?[-+]\d\d?:?(?:\d\d)?|{'|'.join(_ZONES)})?$"
 )
 _GERMAN = {"mär": "mar", "mrz": "mar", "mai": "may", "okt": "oct", "dez": "dec"}
-_EARLIEST, _LATEST = np.datetime64("1900-01-01"), np.datetime64("2200-01-01")
+_EARLIEST, _LATEST = np.array(["1900-01-01", "2200-01-01"], "M8[us]").view(np.int64)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,8 @@ def read_dates(cells: Cells, day_first: Callable[[Sequence[str]], bool]) -> Date
 
 
 def _dates(moments: Moments, zone: tzinfo | None) -> Dates:
-    wild = (moments < _EARLIEST) | (moments > _LATEST)
+    ticks = moments.astype("M8[us]", copy=False).view(np.int64)  # which compare far quicker than dates
+    wild = (ticks < _EARLIEST) | (ticks > _LATEST)
     return Dates(np.where(wild, np.datetime64("NaT"), moments) if wild.any() else moments, zone)
 
 

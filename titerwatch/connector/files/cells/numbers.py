@@ -127,7 +127,8 @@ def _cast(cells: Cells) -> Floats | None:
             cells = pc.cast(cells, pa.float64(), safe=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
-    values = cells.to_numpy()
+    whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    values = whole.to_numpy(zero_copy_only=False)
     endless = np.isinf(values)
     return np.where(endless, np.nan, values) if endless.any() else values
 

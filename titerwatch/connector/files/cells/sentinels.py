@@ -17,9 +17,9 @@ _DECIMALS = (0, 0.25, 0.9, 0.99, 1)  # -999.25 and 9999.999 are codes too, but n
 
 def sentinel_rows(values: Floats) -> NDArray[np.intp]:
     """A code such as 9999 is a reading where the column's other values come within a tenth of it."""
+    if np.fmin.reduce(values, initial=0) > -999 and np.fmax.reduce(values, initial=0) < 9999:
+        return np.empty(0, np.intp)
     rows = np.flatnonzero((values >= 9999) | (values <= -999))
-    if not len(rows):
-        return rows
     whole = np.trunc(values[rows])
     found, coded = np.abs(whole) >= _BEYOND_MEASURE, np.isin(whole, _CODES)
     coded[coded] = np.isin(np.abs(values[rows[coded]] - whole[coded]).round(2), _DECIMALS)

@@ -214,11 +214,12 @@ def _elapsed(values: Floats, unit: float | None) -> Times:
 
 
 def _dated(table: Table, block: pa.Table, found: dates.Dates) -> Times:
-    moments, zone = found.moments, found.zone
+    moments, zone = found.moments.astype("M8[us]", copy=False), found.zone
     known = ~np.isnat(moments)
     if not known.any():
         return Times(np.full(len(moments), np.nan), Clock())
-    ticks = moments[known].view(np.int64)
+    rows = slice(None) if known.all() else known
+    ticks = moments[rows].view(np.int64)
     whole_days = zone is None and not any((some % 86_400_000_000).any() for some in (ticks[:9], ticks))
     if zone is None and (zone := table.options.zone):
         moments = dates.to_utc(moments, zone)
@@ -228,11 +229,15 @@ def _dated(table: Table, block: pa.Table, found: dates.Dates) -> Times:
                 f"{found.moments[row].item()}. Give the zone that the file was written in with --timezone, "
                 "such as UTC or Etc/GMT-1 for a clock that stays one hour ahead of UTC."
             )
-    first = moments[known].min()
-    origin: datetime = first.item()
+    ticks = moments.astype("M8[us]", copy=False).view(np.int64)
+    first = int(ticks[rows].min())
+    origin: datetime = np.datetime64(first, "us").item()
     if zone is not None:
         origin = origin.replace(tzinfo=UTC).astimezone(zone)
-    return Times((moments - first) / np.timedelta64(1, "s"), Clock(origin), whole_days)
+    time = np.subtract(ticks, first, out=np.empty(len(ticks)))
+    time /= 1e6
+    time[~known] = np.nan
+    return Times(time, Clock(origin), whole_days)
 
 
 def moment(clock: Clock, time: float) -> datetime:

@@ -23,14 +23,14 @@ Types = Mapping[int, pa.DataType]
 
 
 def parse(
-    data: bytes | pa.Buffer, separator: str, width: int, *, quoted: bool = False, known: Types | None = None
+    data: pa.NativeFile, separator: str, width: int, *, quoted: bool = False, known: Types | None = None
 ) -> list[pa.ChunkedArray] | None:
     """Columns of text, but for the `known` places. None for ragged rows, or a cell of another type."""
     columns = [str(at) for at in range(width)]
     types = dict.fromkeys(columns, pa.string()) | {str(at): kind for at, kind in (known or {}).items()}
     try:
         return arrow_csv.read_csv(
-            pa.py_buffer(data),
+            data,
             arrow_csv.ReadOptions(column_names=columns, block_size=2 * MAX_LINE_CHARACTERS),
             arrow_csv.ParseOptions(
                 delimiter=separator,
@@ -75,13 +75,13 @@ def clean_blocks(
     if b"\0" in above or not len(above.splitlines()) == above.count(b"\n") == skipped:
         yield None
         return
-    # Arrow reads into memory that it uses again, which takes a third of the time.
+    # Arrow reads a piece while it parses the one before, into memory that it uses again.
     with pa.OSFile(os.fsencode(path)) as file:
-        file.seek(len(above))
-        while data := file.read_buffer(size):
-            end = len(data) if len(data) < size else _end_of_last_line(data)
-            file.seek(end - len(data), os.SEEK_CUR)
-            columns = parse(data[:end], separator, width, known=known) if end else None
+        start, last = len(above), file.size()
+        while start < last:
+            length = last - start if last - start < size else _whole_lines(file, start, size)
+            columns = parse(file.get_stream(start, length), separator, width, known=known) if length else None
+            start += length
             # A first cell that is empty may be a blank line, or a row.
             if columns is None or columns[0].null_count or not all(map(_is_plain, columns)):
                 yield None
@@ -89,10 +89,11 @@ def clean_blocks(
             yield columns
 
 
-def _end_of_last_line(data: pa.Buffer) -> int:
-    start = max(len(data) - MAX_LINE_CHARACTERS, 0)
-    found: int = data[start:].to_pybytes().rfind(b"\n")
-    return start + found + 1 if found >= 0 else 0
+def _whole_lines(file: pa.OSFile, start: int, size: int) -> int:
+    """How many of the `size` bytes from `start` are whole lines."""
+    skipped = max(size - MAX_LINE_CHARACTERS, 0)
+    found: int = file.read_at(size - skipped, start + skipped).rfind(b"\n")
+    return skipped + found + 1 if found >= 0 else 0
 
 
 def _is_plain(cells: pa.ChunkedArray) -> bool:

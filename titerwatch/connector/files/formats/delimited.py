@@ -17,15 +17,18 @@ from titerwatch.connector.files.formats.clean_text import clean_blocks, known_ty
 from titerwatch.connector.files.formats.header import find_header
 from titerwatch.connector.files.formats.last_line import without_cut_cell
 from titerwatch.connector.files.formats.table import Kind, NotATable, Table, numbered
-from titerwatch.connector.files.formats.text_file import WHOLE_FILE, FileSection, head_lines, open_text
+from titerwatch.connector.files.formats.text_file import WHOLE_FILE, FileSection, open_text
 from titerwatch.connector.files.options import ReadOptions
 from titerwatch.errors import InputError
 
 BLOCK_CHARACTERS = 16_000_000
 
 
-def open_delimited(path: Path, options: ReadOptions, section: FileSection = WHOLE_FILE) -> Table:
-    where, lines = section.place(path), head_lines(path, options, section)
+def open_delimited(
+    path: Path, options: ReadOptions, lines: list[str], section: FileSection = WHOLE_FILE
+) -> Table:
+    """`lines` are the section's `head_lines`."""
+    where = section.place(path)
     if lines and "\0" in lines[0] and not section.title:
         raise NotATable(f"{path} is not delimited text. Save it as CSV in UTF-8, or give its --encoding.")
     separator = _separator(lines, path)
@@ -108,7 +111,7 @@ def _separator(lines: list[str], path: Path) -> str:
 def _parse(text: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
     if separator == " " or f'{separator} "' in text[:10_000]:
         return None
-    return parse(text.encode(), separator, width, quoted='"' in text)
+    return parse(pa.BufferReader(text.encode()), separator, width, quoted='"' in text)
 
 
 def _parse_ragged(text: str, separator: str, width: int, path: Path, first_line: int) -> list[pa.Array]:

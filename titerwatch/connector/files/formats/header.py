@@ -39,7 +39,7 @@ class _Head:
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self.width = max(map(len, rows))
-        self.rows = [[cell.strip() for cell in row] + [""] * (self.width - len(row)) for row in rows]
+        self.rows = [[*map(str.strip, row), *[""] * (self.width - len(row))] for row in rows]
         self.filled = [place for place, row in enumerate(self.rows) if any(row)]
         self._weight = cache(lambda cell: 0 if is_missing(cell) else 1 if kind_of_text(cell) else -1)
         last = [self.rows[place] for place in self.filled[len(self.filled) // 2 :][-9:]]

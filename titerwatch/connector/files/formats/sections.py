@@ -2,21 +2,22 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from titerwatch.connector.files.formats.text_file import FileSection, head_lines, open_text
+from titerwatch.connector.files.formats.text_file import FileSection, open_text
 from titerwatch.connector.files.options import ReadOptions
 
 _TITLE = re.compile(r'\ufeff?"?\[([^\[\]"]{1,100})\]"?[;,\s]*')
 
 
-def find_sections(path: Path, options: ReadOptions) -> list[list[FileSection]]:
+def find_sections(path: Path, options: ReadOptions, head: Sequence[str]) -> list[list[FileSection]]:
     """Groups of sections of one kind, the likeliest to hold the data first. Empty for a plain table.
 
     Sections are of one kind if their titles, or else their column names, differ in numbers alone.
     """
-    written = [line for line in head_lines(path, options) if line.strip()]
+    written = [line for line in head if line.strip()]
     titles = [bool(_TITLE.fullmatch(line)) for line in written]
     if not any(titles[:1]) and sum(titles) < 2:
         return []

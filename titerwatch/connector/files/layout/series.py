@@ -60,7 +60,9 @@ def find_keys(
     """
     own = np.flatnonzero(~np.isnan(time))
     own = own if within is None else own[within[own] == np.bincount(within[own], minlength=1).argmax()]
-    whole = [name for name, value in values.items() if not (np.abs(np.modf(value[own[:2000]])[0]) > 0).any()]
+    whole = list(values)
+    for some in (own[:20], own[:2000]):  # the first rows rule most columns out
+        whole = [name for name in whole if not (np.abs(np.modf(values[name][some])[0]) > 0).any()]
     columns = [*texts, *whole] if whole and not _is_one_clock(np.sort(time[own])) else texts
     keys = [key for name in columns if (key := read_key(rows, name))]
     keys.sort(key=lambda key: (not key.names_reactors, key.column in values))
@@ -95,8 +97,11 @@ def follow_each_other(key: Key, time: Floats | None) -> bool:
 def come_in_bunches(time: Floats) -> bool:
     """Whether rows come a few at a time, as those of several series do, and then not for long."""
     steps = np.diff(time)
-    long = steps > 0.5 * steps.mean() if len(steps) > 20 else steps[:0]
-    return bool(np.count_nonzero(long) > 10 and np.mean((steps > 0) & (steps < steps.mean() / 100)) > 0.4)
+    if len(steps) <= 20:
+        return False
+    mean = (time[-1] - time[0]) / len(steps)
+    short = np.count_nonzero((steps > 0) & (steps < mean / 100))
+    return bool(short > 0.4 * len(steps) and np.count_nonzero(steps > mean / 2) > 10)
 
 
 def _is_unit(text: str) -> bool:

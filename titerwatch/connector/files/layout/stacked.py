@@ -28,7 +28,8 @@ class Stack:
 
 def find_stack(table: Table, layout: ColumnLayout, rows: pa.Table, time: Floats) -> Stack | None:
     """None for one table, whose names may come again on each page."""
-    heads = _heads(table, layout, rows, time)
+    if not len(heads := _heads(table, layout, rows, time)):
+        return None
     pieces = [piece[~np.isnan(piece)] for piece in np.split(time, heads)]
     if sum(len(piece) > 0 for piece in pieces) < 2:
         return None
