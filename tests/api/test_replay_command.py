@@ -48,6 +48,15 @@ def test_the_command_tells_the_fault_in_the_files_own_times_and_writes_a_page(ma
     assert "Bad batches with a warning: 1 of 1." in titerwatch("replay", *options, cwd=folder).stdout
 
 
+def test_batches_too_large_to_hold_are_read_again_with_the_same_result(made, monkeypatch):
+    options = {"good": "good", "batches": [run.batch.name.lower() for run in made.runs[-2:]]}
+    with monkeypatch.context() as patch:
+        patch.setattr("titerwatch.api.replay.read_inline", lambda *_: iter(()))
+        held = played(made, **options)
+    monkeypatch.setattr("titerwatch.api.replay.HELD_BYTES", made.runs[-2].batch.values.nbytes * 1.5)
+    assert len(held["batches"]) == 2 and played(made, **options) == held
+
+
 def test_each_batch_is_played_against_the_rest_and_named_ones_are_all_kept_out(made):
     assert played(made, good="good").batches.groupby("good")["history"].max().to_dict() == {False: 8, True: 7}
     named = [run.batch.name for run in made.runs if not run.fault][:4]

@@ -1,16 +1,14 @@
 """Join a campaign's inline, offline and outcome tables into one case for each batch."""
 
-import os
-from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
+from titerwatch.analysis.batch import Batch
 from titerwatch.analysis.calculated.formula import sources_of
 from titerwatch.analysis.calculated.lab_values import with_calculated_lab
 from titerwatch.analysis.case import Case
@@ -18,6 +16,7 @@ from titerwatch.analysis.profile import BatchProfile
 from titerwatch.analysis.profiling import profile_of
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED, DeclaredTags
 from titerwatch.api.declaring import Declarations
+from titerwatch.api.threads import in_threads
 from titerwatch.connector.files.cells.numbers import NO_NUMBER
 from titerwatch.connector.files.inline import as_batch, read_ordered
 from titerwatch.connector.files.lab.replicates import SAMPLES_APART
@@ -25,12 +24,8 @@ from titerwatch.connector.files.names import PRODUCT, ByBatch, first_of, label_k
 from titerwatch.connector.files.offline import NO_TIME, read_offline
 from titerwatch.connector.files.options import ReadOptions
 from titerwatch.connector.files.outcomes import Outcomes, read_last_labels, read_outcomes
-from titerwatch.connector.files.recording import Recording
 from titerwatch.connector.files.sources import Source
 from titerwatch.errors import InputError
-
-# Each batch in flight holds its raw samples, so this bounds the memory.
-MOST_THREADS = 4
 
 
 @dataclass
@@ -65,14 +60,16 @@ def read_campaign(
     options: ReadOptions,
     on_batch: Callable[[str], None],
     declarations: Declarations = Declarations(),  # noqa: B008 (frozen)
+    keep: Callable[[Batch], None] = lambda batch: None,
 ) -> CampaignTables:
     """Without `outcomes`, a batch's outcome is the last value of that offline column.
 
+    A case has only a profile of its raw samples. `keep` is offered these, with their calculated tags.
     What was left is logged, unless `options` have an account; `campaign.notes` has it in either case.
     """
     with options.job() as options:
         table = outcomes_table(outcomes, outcome)
-        campaign = _read(inline, offline, table, outcome, options, on_batch, declarations)
+        campaign = _read(inline, offline, table, outcome, options, on_batch, declarations, keep)
     campaign.notes += options.report_lines()
     campaign.reading = options.report()
     return campaign
@@ -98,6 +95,7 @@ def _read(
     options: ReadOptions,
     on_batch: Callable[[str], None],
     declarations: Declarations,
+    keep: Callable[[Batch], None],
 ) -> CampaignTables:
     if outcomes is None and offline is None:
         raise InputError(
@@ -115,7 +113,7 @@ def _read(
     declarations = declarations.looked_up(inline, offline, lab_options, starts)
     campaign = CampaignTables(outcome, declarations=declarations)
     profiles: ByBatch[BatchProfile] = (
-        ByBatch() if inline is None else _profiles(inline, options, campaign, on_batch, declarations)
+        ByBatch() if inline is None else _profiles(inline, options, campaign, on_batch, keep)
     )
     campaign.declared = declarations.checked(tag for profile in profiles.values() for tag in profile.tags)
     for name, profile in profiles.items():
@@ -155,27 +153,19 @@ def _profiles(
     options: ReadOptions,
     campaign: CampaignTables,
     on_batch: Callable[[str], None],
-    declarations: Declarations,
+    keep: Callable[[Batch], None],
 ) -> ByBatch[BatchProfile]:
     """Summarise each batch in a thread while the next is read."""
 
-    def profiled(recording: Recording) -> BatchProfile:
-        batch = declarations.completed(as_batch(recording))
-        return profile_of(batch, declarations.among(batch.tags))
-
-    threads = min(os.cpu_count() or 1, MOST_THREADS)
-    pending: deque[Future[BatchProfile]] = deque()
-    profiles = []
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+    def jobs() -> Iterator[Callable[[], BatchProfile]]:
         for recording in read_ordered(inline, options):
             on_batch(recording.name)
             campaign.skipped |= recording.skipped
             campaign.labels[recording.name] = recording.labels
-            pending.append(pool.submit(profiled, recording))
-            if len(pending) > threads:
-                profiles.append(pending.popleft().result())
-        profiles += [each.result() for each in pending]
-    return ByBatch((profile.name, profile) for profile in profiles)
+            keep(batch := campaign.declarations.completed(as_batch(recording)))
+            yield partial(profile_of, batch, campaign.declarations.among(batch.tags))
+
+    return ByBatch((profile.name, profile) for profile in in_threads(jobs()))
 
 
 def _last_values(frames: ByBatch[pd.DataFrame], outcome: str, options: ReadOptions) -> Outcomes:

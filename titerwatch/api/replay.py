@@ -1,6 +1,6 @@
 """What the live analysis would have told, and when, from files or DataFrames."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import pandas as pd
 from titerwatch.analysis.baseline.baseline import Baseline, fit_baseline
 from titerwatch.analysis.baseline.constants import MOST_BATCHES
 from titerwatch.analysis.baseline.outcome import is_good
+from titerwatch.analysis.batch import Batch
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.forecast import Forecaster, fit_forecast
 from titerwatch.analysis.monitor.watch import played
@@ -20,12 +21,15 @@ from titerwatch.api.calculating import Calculate
 from titerwatch.api.campaign import read_campaign
 from titerwatch.api.declaring import Declarations, Ranges, Roles, Twins
 from titerwatch.api.report_folder import check_report_folder
-from titerwatch.connector.files.inline import as_batch, read_ordered
-from titerwatch.connector.files.names import listed
+from titerwatch.api.threads import in_threads
+from titerwatch.connector.files.inline import read_inline
+from titerwatch.connector.files.names import batch_key, listed
 from titerwatch.connector.files.options import ReadOptions
 from titerwatch.connector.files.sources import Source
 from titerwatch.errors import InputError
 from titerwatch.reports import replay as report
+
+HELD_BYTES = 128_000_000
 
 
 class ReplayResult(dict[str, Any]):
@@ -76,15 +80,17 @@ def replay(
     check_report_folder(out)
     options = ReadOptions(**read_options)
     declarations = Declarations.of(roles, twins, ranges, calculate)
-    campaign = read_campaign(inline, offline, outcomes, outcome, options, lambda name: None, declarations)
+    asked = [str(name) for name in ([batches] if isinstance(batches, str) else batches)]
+    held = HeldBatches(asked)
+    campaign = read_campaign(
+        inline, offline, outcomes, outcome, options, lambda name: None, declarations, held.offer
+    )
     product = campaign.product(product)
     cases = [case for case in in_order(list(campaign.cases.values())) if product in (None, case.product)]
     recorded = [case.name for case in cases if case.profile]
     if not recorded:
         raise InputError("No batch has inline data" + (f" and the product {product!r}." if product else "."))
-    named = [
-        campaign.cases.spelling(str(name)) for name in ([batches] if isinstance(batches, str) else batches)
-    ]
+    named = [campaign.cases.spelling(name) for name in asked]
     if strangers := [name for name in named if name not in recorded]:
         raise InputError(
             f"There are no inline data of a batch {strangers[0]}. There are of {listed(recorded)}."
@@ -92,21 +98,42 @@ def replay(
 
     rule, rule_text = _rule(cases, campaign.outcome, grouping)
     history = History([case for case in cases if case.name not in named], cases, rule, campaign.declared)
-    results = {}
-    for recording in read_ordered(inline, options.accounted()):
-        case = campaign.cases[recording.name]
-        if case.name in (named or recorded):
-            on_batch(case.name)
-            batch, baseline = campaign.declarations.completed(as_batch(recording)), history.baseline(case)
-            forecaster = history.forecaster(case)
-            forecasts = forecaster.daily(batch, case.offline, campaign.declared) if forecaster else []
-            watch = played(baseline, batch, case.offline, forecasts, rule)
-            results[case.name] = report.Played.of(case, rule(case.outcome), baseline, watch, forecasts)
+
+    def play(case: Case, batch: Batch, baseline: Baseline, forecaster: Forecaster | None) -> report.Played:
+        forecasts = forecaster.daily(batch, case.offline, campaign.declared) if forecaster else []
+        watch = played(baseline, batch, case.offline, forecasts, rule)
+        return report.Played.of(case, rule(case.outcome), baseline, watch, forecasts)
+
+    def jobs() -> Iterator[Callable[[], report.Played]]:
+        again = map(campaign.declarations.completed, read_inline(inline, options.accounted()))
+        for batch in held.batches or again:
+            case = campaign.cases[batch.name]
+            if case.name in (named or recorded):
+                on_batch(case.name)
+                yield partial(play, case, batch, history.baseline(case), history.forecaster(case))
+
+    results = {each.case.name: each for each in in_threads(jobs())}
     ordered = [results[name] for name in recorded if name in results]
     content = report.content_of(ordered, rule_text, campaign.notes) | campaign.reading
     if out is not None:
         report.write(ordered, content, Path(out))
     return ReplayResult(content)
+
+
+class HeldBatches:
+    """The raw samples of the batches `asked` for, or of all. If they are too many to hold, there are none."""
+
+    def __init__(self, asked: Sequence[str]) -> None:
+        self._asked = set(map(batch_key, asked))
+        self._bytes = 0
+        self.batches: list[Batch] = []
+
+    def offer(self, batch: Batch) -> None:
+        if not self._asked or batch_key(batch.name) in self._asked:
+            self._bytes += batch.values.nbytes + batch.time.nbytes
+            self.batches.append(batch)
+            if self._bytes > HELD_BYTES:
+                self.batches.clear()
 
 
 class History:
