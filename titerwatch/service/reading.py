@@ -66,11 +66,14 @@ class GridReader:
             *self._columns(self._historian.last_before(self._unit, self._tags, self._read_to))
         )
 
+    def next_time_after(self, end: int, most_rows: int | None = None) -> int:
+        """What `next_time` will be after such a read."""
+        rows = max(0, -((self.next_time - end) // self._step))
+        return self.next_time + self._step * (rows if most_rows is None else min(rows, most_rows))
+
     def read(self, end: int, most_rows: int | None = None) -> tuple[NDArray[np.int64], Floats]:
         """The times and the (rows, tags) values of the next rows before `end`."""
-        if most_rows is not None:
-            end = min(end, self.next_time + most_rows * self._step)
-        rows = max(0, -((self.next_time - end) // self._step))
+        rows = (self.next_time_after(end, most_rows) - self.next_time) // self._step
         grid = self.next_time + self._step * np.arange(rows, dtype=np.int64)
         values = np.empty((rows, len(self._tags)))
         if values.size:

@@ -22,7 +22,7 @@ from titerwatch.errors import InputError
 from titerwatch.storage.drafts import drafting
 from titerwatch.storage.historian.embedded.pieces import removal_lock
 from titerwatch.storage.integrity import require_sound_databases
-from titerwatch.storage.layout import CATALOGUE, DAMAGED, EMBEDDED_FOLDER, FILES, SPOOL
+from titerwatch.storage.layout import CATALOGUE, CHECKPOINTS, DAMAGED, EMBEDDED_FOLDER, FILES, SPOOL
 from titerwatch.storage.locks import daemon_lock
 
 FORMAT = 1
@@ -34,6 +34,7 @@ _SAMPLE_FILES = f"{EMBEDDED_FOLDER}/{FILES}/"
 # In this order, each copy holds all that the ones before it count on: a value leaves the spool only after
 # the records and the historian have it, and a batch is recorded only after its samples are stored.
 _DATABASE_ORDER = {SPOOL: 0, _CATALOGUE: 2}
+_LEFT_OUT = (_SAMPLE_FILES, "lost+found/", f"{DAMAGED}/", f"{CHECKPOINTS}/")
 _PASSING = ("*.lock", "*.tmp", "*.db-wal", "*.db-shm", "*.db-journal", "Thumbs.db")
 
 
@@ -92,9 +93,7 @@ def _lasting_files(folder: Path) -> Iterator[str]:
 
     for parent, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
         here = PurePosixPath(Path(parent).relative_to(folder).as_posix())
-        folders[:] = [
-            each for each in folders if f"{here / each}/" not in (_SAMPLE_FILES, "lost+found/", f"{DAMAGED}/")
-        ]
+        folders[:] = [each for each in folders if f"{here / each}/" not in _LEFT_OUT]
         for name in (here / each for each in sorted(files)):
             if str(name) not in ("status.json", SETTINGS_COPY) and not any(map(name.match, _PASSING)):
                 yield str(name)

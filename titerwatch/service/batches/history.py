@@ -26,11 +26,12 @@ def unusable_because(batch: BatchRecord) -> str | None:
     return None
 
 
-def finished(site: Site, product: str | None) -> list[BatchRecord]:
-    """A product's batches whose record is complete, oldest first."""
-    return [
-        b for b in site.records.batches.all() if b.product == product and b.end is not None and not b.watched
-    ]
+def finished(
+    site: Site, product: str | None, known: Sequence[BatchRecord] | None = None
+) -> list[BatchRecord]:
+    """A product's batches whose record is complete, oldest first. `known` spares reading all records."""
+    known = site.records.batches.all() if known is None else known
+    return [b for b in known if b.product == product and b.end is not None and not b.watched]
 
 
 def peers(site: Site, batch: BatchRecord) -> list[BatchRecord]:
@@ -46,6 +47,7 @@ def nearest(known: Sequence[BatchRecord], batch: BatchRecord, most: int) -> list
     return [other for other in others if other.id in chosen]
 
 
-def earlier(site: Site, batch: BatchRecord) -> list[BatchRecord]:
-    """The usable batches of the product that had ended when `batch` began."""
-    return [b for b in peers(site, batch) if (b.end or 0) <= batch.culture_start and not unusable_because(b)]
+def earlier(site: Site, batch: BatchRecord, known: Sequence[BatchRecord] | None = None) -> list[BatchRecord]:
+    """The usable ones among the product's last batches to have ended when `batch` began."""
+    ended = [b for b in finished(site, batch.product, known) if (b.end or 0) <= batch.culture_start]
+    return [b for b in nearest(ended, batch, site.plant.outcome.history) if not unusable_because(b)]

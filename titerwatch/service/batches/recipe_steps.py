@@ -8,7 +8,7 @@ from titerwatch.analysis.recipe_steps import RecipeStep, steps_from
 from titerwatch.service.site import Site
 from titerwatch.storage.instants import SECOND
 from titerwatch.storage.records.batches import BatchRecord
-from titerwatch.storage.samples import BAD
+from titerwatch.storage.samples import BAD, Readings
 
 
 @dataclass(frozen=True)
@@ -20,22 +20,35 @@ class StepSource:
     imported: tuple[tuple[int, str], ...] = ()
 
     def read(self, site: Site, unit: str, start: int, end: int) -> tuple[RecipeStep, ...]:
-        """The steps up to `end`, timed from `start`. A bad sample says nothing."""
-        labels, tag, names = list(self.imported), self.tag, dict(self.names)
-        if tag is not None:
-            history = site.records.naming.history()
-            unit, tag = history.unit(unit), history.tag(unit, tag)
-            for found in (
-                site.historian.last_before(unit, [tag], start),
-                site.historian.read(unit, [tag], start, end),
-            ):
-                readings = found[tag]
-                for row in np.flatnonzero(readings.status < BAD).tolist():
-                    number = readings.value[row]
-                    text = names.get(number, f"{number:.12g}") if np.isfinite(number) else ""
-                    labels.append((int(readings.time[row]), readings.text.get(row, text)))
-        timed = (((instant - start) / SECOND, label) for instant, label in labels)
-        return steps_from(timed, (end - start) / SECOND, self.tag or "step")
+        """The steps up to `end`, timed from `start`."""
+        return StepReader(site, self, unit, start).read(end)
+
+
+class StepReader:
+    """Follows a batch's steps from its `start`, and reads each sample once. A bad sample says nothing."""
+
+    def __init__(self, site: Site, source: StepSource, unit: str, start: int) -> None:
+        self.source, self._site, self._start, self._read_to = source, site, start, start
+        self._labels = list(source.imported)
+        history = site.records.naming.history()
+        self._unit, self._tag = history.unit(unit), source.tag and history.tag(unit, source.tag)
+        if self._tag is not None:
+            self._note(site.historian.last_before(self._unit, [self._tag], start)[self._tag])
+
+    def read(self, end: int) -> tuple[RecipeStep, ...]:
+        """All the steps up to `end`."""
+        if self._tag is not None and end > self._read_to:
+            self._note(self._site.historian.read(self._unit, [self._tag], self._read_to, end)[self._tag])
+            self._read_to = end
+        timed = (((instant - self._start) / SECOND, label) for instant, label in self._labels)
+        return steps_from(timed, (end - self._start) / SECOND, self.source.tag or "step")
+
+    def _note(self, readings: Readings) -> None:
+        names = dict(self.source.names)
+        for row in np.flatnonzero(readings.status < BAD).tolist():
+            number = readings.value[row]
+            text = names.get(number, f"{number:.12g}") if np.isfinite(number) else ""
+            self._labels.append((int(readings.time[row]), readings.text.get(row, text)))
 
 
 def step_source(site: Site, batch: BatchRecord) -> StepSource | None:

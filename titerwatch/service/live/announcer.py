@@ -8,6 +8,7 @@ from titerwatch.analysis.monitor.events import Incident, Notice
 from titerwatch.service.alerts.raising import follow_up, raise_alert
 from titerwatch.service.site import Site
 from titerwatch.storage.instants import SECOND
+from titerwatch.storage.records.alerts import Alert
 from titerwatch.storage.records.batches import BatchRecord
 
 
@@ -16,7 +17,7 @@ class Announcer:
         self._site = site
         self._batch = batch
         self._step = step
-        # Raised before this replay. Backfilled data can shift an event a little, so these match by nearness.
+        # Raised before this replay, and not met again in it. Backfilled data can shift an event a little.
         self._earlier = site.records.alerts.of_batch(batch.id)
         self._ids: dict[Incident, str] = {}
         self._followed: set[object] = set()
@@ -31,6 +32,7 @@ class Announcer:
             warning = self._ids[event]
             for update in event.updates:
                 if update not in self._followed:
+                    self._meet_again(update)
                     follow_up(
                         self._site,
                         warning,
@@ -46,7 +48,17 @@ class Announcer:
                 follow_up(self._site, warning, "ended", text, self.instant(end), event.first.tags)
                 self._followed.add(event)
 
+    def _meet_again(self, notice: Notice) -> Alert | None:
+        """The earlier alert that told just this. It cannot then pass for another event that is near it."""
+        told = notice.kind, self.instant(notice.start), notice.tags
+        for place, alert in enumerate(self._earlier):
+            if (alert.kind, alert.time, alert.tags) == told:
+                return self._earlier.pop(place)
+        return None
+
     def _raised_before(self, notice: Notice) -> str | None:
+        if alert := self._meet_again(notice):
+            return alert.follows or alert.id
         slack = max(5 * self._step, notice.known_at - notice.start)
         for alert in self._earlier:
             near = self.instant(notice.start - slack) <= alert.time <= self.instant(notice.known_at + slack)

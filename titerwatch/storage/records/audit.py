@@ -78,6 +78,10 @@ class Audit:
             for r in rows
         ]
 
+    def count(self) -> int:
+        """While it stays the same, nobody has changed a batch's record or a lab result."""
+        return int(self._database.query("SELECT coalesce(max(id), 0) FROM audit")[0][0])
+
     def changed_since(self, batches: Sequence[str], instant: int) -> list[str]:
         """Those of `batches` whose record (but for its notes) or lab results have changed since then."""
         rows = self._database.query(

@@ -169,7 +169,8 @@ class Batches:
     def note_late_data(self, batch_id: str) -> None:
         with self._database.transaction() as connection:
             connection.execute("UPDATE batches SET data_version = data_version + 1 WHERE id = ?", [batch_id])
-            self._reports.outdate_by_late_data(batch_id)
+            if not self.get(batch_id).watched:
+                self._reports.outdate_by_late_data(batch_id)
 
     def finish_watching(self, batch_id: str, tags: Sequence[str], step: float | None) -> None:
         """The live analysis has seen all of the batch, so its report is due.
