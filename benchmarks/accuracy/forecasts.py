@@ -102,11 +102,16 @@ def penicillin(folder, seed, parts):
     good = {case.name for case in cases if pd.isna(faults[case.name]) and case.outcome > GOOD_TITER}
     random = np.random.default_rng(seed)
     orders = [[cases[index] for index in random.permutation(len(cases))] for _ in range(PICKS)]
+    picks = [sorted(order, key=lambda case: case.name not in good) for order in orders]
     if "good" in parts:
-        picks = [sorted(order, key=lambda case: case.name not in good) for order in orders]
         rows = pd.concat(trial(each[:20], each[20:], files, GOOD_TITER, days) for each in picks)
-        show("Penicillin, 20 good batches: unseen good ones", [rows[rows.batch.isin(good)]])
-        show("Penicillin, 20 good batches: unseen bad ones", [rows[~rows.batch.isin(good)]])
+        show("Penicillin, 20 good batches", [rows])
+    if "one-bad" in parts:
+        rows = pd.concat(
+            trial([*each[:19], each[-1]], each[19:-1], files, GOOD_TITER, days) for each in picks
+        )
+        show("Penicillin, 19 good batches and a bad one: unseen good ones", [rows[rows.batch.isin(good)]])
+        show("Penicillin, 19 good batches and a bad one: unseen bad ones", [rows[~rows.batch.isin(good)]])
     if "mixed" in parts:
         mixed = [trial(each[:30], each[30:], files, GOOD_TITER, days) for each in orders]
         show("Penicillin, 30 mixed batches", mixed)
@@ -140,7 +145,9 @@ def simulated(plants, seed, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--histories", nargs="+", default=["good", "mixed", "rest"], help="of penicillin")
+    parser.add_argument(
+        "--histories", nargs="+", default=["good", "one-bad", "mixed", "rest"], help="of penicillin"
+    )
     parser.add_argument("--plants", type=int, default=8)
     parser.add_argument("--seed", type=int, default=810_000)
     arguments = parser.parse_args()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -29,13 +30,29 @@ class Case:
     context: Mapping[str, str] = field(default_factory=dict)
     sources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
+    @cached_property
+    def lab(self) -> dict[str, Floats]:
+        return lab_samples(self.offline)
+
+    def samples(self, measurement: str) -> Floats:
+        """Its days and its values, as `lab_samples` gives them; both empty if the batch has none."""
+        return self.lab.get(measurement, np.empty((2, 0)))
+
     def times_of(self, variable: str) -> Floats:
         """The times, in order, at which a tag or a lab value has a reading."""
         if self.profile and variable in self.profile.tags:
             return self.profile.time[np.isfinite(self.profile.mean[:, self.profile.tags.index(variable)])]
-        if self.offline is not None and variable in self.offline:
-            return np.sort(self.offline[variable].dropna().index.to_numpy(float)) * DAY
-        return np.empty(0)
+        return self.samples(variable)[0] * DAY
+
+
+def lab_samples(offline: pd.DataFrame | None) -> dict[str, Floats]:
+    """(2, samples) for each numeric column: the days on which it has a value, rising, and those values."""
+    if offline is None:
+        return {}
+    numbers = offline.select_dtypes(["number", "bool"]).sort_index(kind="stable")
+    days, table = numbers.index.to_numpy(float), numbers.to_numpy(float, na_value=np.nan)
+    columns = zip(numbers.columns, table.T, strict=True)
+    return {str(name): np.array([days, own])[:, np.isfinite(days + own)] for name, own in columns}
 
 
 @dataclass(frozen=True)

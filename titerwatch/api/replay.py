@@ -175,7 +175,7 @@ class History:
         return fit_baseline([case for case in self._known if case.name in names], self._declared)
 
     def _fit_forecaster(self, product: str | None) -> Forecaster | None:
-        return fit_forecast([case for case in self._known if case.product == product])
+        return fit_forecast([case for case in self._known if case.product == product], is_good=self._rule)
 
 
 def _rule(

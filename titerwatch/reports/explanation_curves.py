@@ -11,7 +11,6 @@ from titerwatch.analysis.case import Case
 from titerwatch.analysis.profile import BatchProfile
 from titerwatch.analysis.rootcause.features import transitions
 from titerwatch.analysis.rootcause.features.feature import SPREADS, Feature
-from titerwatch.analysis.rootcause.features.offline import samples
 from titerwatch.analysis.rootcause.features.span import Axis
 
 POINTS = 300
@@ -29,7 +28,7 @@ class Curve:
 def curve_of(case: Case, feature: Feature, axis: Axis, view: tuple[float, float] | None) -> Curve | None:
     """The feature's variable over time, or its running SD where that is what differs."""
     if feature.source == "offline":
-        days, values = samples(case.offline, feature.variable)
+        days, values = case.samples(feature.variable)
         return Curve(case.name, axis(days * DAY), values) if len(days) else None
     profile = case.profile
     if profile is None or feature.variable not in profile.tags:

@@ -7,7 +7,6 @@ from markupsafe import Markup
 
 from titerwatch.analysis.batch import DAY, Floats
 from titerwatch.analysis.monitor.excursions import Excursion
-from titerwatch.analysis.rootcause.features.offline import samples
 from titerwatch.reports.explanation_plots import GREY, shaded, short, time_axis, titled
 from titerwatch.reports.explanation_stories import Narrator
 from titerwatch.reports.page import COLOURS, INK, figure, packed, plot_text
@@ -21,7 +20,7 @@ def origin_plot(narrator: Narrator) -> Markup:
     story, axis = narrator.story, narrator.axis
     origin, profile = story.excursions[0], story.case.profile
     if origin.kind == "lab" or profile is None:
-        days, values = samples(story.case.offline, origin.variable)
+        days, values = story.case.samples(origin.variable)
         time = days * DAY
     else:
         time, values = profile.time, profile.mean[:, profile.tags.index(origin.variable)]
@@ -65,7 +64,7 @@ def _within_experience(narrator: Narrator, edge: Floats) -> Floats:
     origin, readings = narrator.story.excursions[0], []
     for case in narrator.story.baseline.cases:
         if origin.kind == "lab":
-            readings.append(samples(case.offline, origin.variable)[1])
+            readings.append(case.samples(origin.variable)[1])
         elif case.profile and origin.variable in case.profile.tags:
             readings.append(case.profile.mean[:, case.profile.tags.index(origin.variable)])
     return np.clip(edge, *_extent(np.concatenate(readings)))

@@ -14,7 +14,6 @@ from titerwatch.analysis.monitor.excursions import Excursion
 from titerwatch.analysis.rootcause.evidence.findings import PLAIN, Finding
 from titerwatch.analysis.rootcause.explanation import Explanation, Focus
 from titerwatch.analysis.rootcause.features.leakage import COPY, OUTCOME
-from titerwatch.analysis.rootcause.features.offline import samples
 from titerwatch.analysis.rootcause.stories import Story
 from titerwatch.reports import explanation_words as words
 from titerwatch.reports.explanation_stories import Narrator
@@ -254,7 +253,7 @@ def _lost_inputs(explanation: Explanation) -> Iterator[str]:
 def _early_outcomes(explanation: Explanation) -> Iterator[str]:
     taken = {}
     for case in explanation.cases:
-        days, values = samples(case.offline, explanation.outcome)
+        days, values = case.samples(explanation.outcome)
         if len(days) and values[-1] == case.outcome:
             taken[case.name] = float(days[-1])
     usual = median(taken.values() or [0.0])

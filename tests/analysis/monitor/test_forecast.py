@@ -85,6 +85,31 @@ def test_a_batch_far_from_all_of_the_history_gets_no_forecast(forecaster):
     assert forecaster.predict(run.batch, run.offline.assign(VCD=run.offline["VCD"] * 0.3), 9) is None
 
 
+def test_one_idle_feature_far_beyond_the_history_withholds_the_forecast():
+    x = np.random.default_rng(0).normal(size=(40, 150))
+    model = fit_day(x, x[:, 0])
+    assert model.interval(np.zeros(150))
+    assert model.interval(30.0 * (np.arange(150) == 9)) is None
+
+
+def test_a_history_forecasts_only_once_it_holds_a_bad_outcome(history):
+    worst = min(history, key=lambda case: case.outcome)
+    assert fit_forecast(history, is_good=lambda titer: titer >= worst.outcome) is None
+    forecaster = fit_forecast(history, is_good=lambda titer: titer > worst.outcome)
+    assert forecaster.predict_finished(finished(100, INTERVAL))
+    assert forecaster.without(worst.name).predict_finished(worst) is None
+
+
+def test_the_interval_still_covers_the_next_batches_of_a_drifting_plant():
+    random, covered = np.random.default_rng(0), []
+    for _ in range(30):
+        x = random.normal(size=(45, 10))
+        y = x[:, 0] + random.normal(0, 0.2, 45) + np.arange(45) / 40
+        _, lower, upper = np.array([*map(fit_day(x[:30], y[:30]).interval, x[30:])]).T
+        covered.append((lower <= y[30:]) & (y[30:] <= upper))
+    assert np.mean(covered) >= 0.8
+
+
 @pytest.mark.parametrize("shape", [lambda x: x, lambda x: x > 0.4], ids=["a line", "a cliff"])
 def test_a_line_and_a_cliff_are_both_learnt_among_idle_features(shape):
     random, errors, covered = np.random.default_rng(0), [], []

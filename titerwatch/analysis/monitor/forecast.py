@@ -1,7 +1,7 @@
 """A daily forecast of a batch's outcome, offered only on days on which it has shown skill."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -19,6 +19,9 @@ from titerwatch.analysis.signal.declared import NOTHING_DECLARED, DeclaredTags
 _MOST_BATCHES = 150
 # To forecast a history's own batches, it is cut into this many parts, and each is left out in turn.
 _PARTS = 16
+
+# Whether an outcome is good; None where there is no rule for that.
+OutcomeRule = Callable[[float], bool | None]
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,21 @@ class _Example(NamedTuple):
 
 
 class Forecaster:
-    """Learns from the latest of `history` on first use. Half of those reached `last_day`."""
+    """Learns from the latest of `history` on first use. Half of those reached `last_day`.
 
-    def __init__(self, history: Sequence[_Example], ignore: Collection[str]) -> None:
-        self._history, self._latest, self._ignore = history, history[-_MOST_BATCHES:], ignore
+    If all of them were good, it forecasts nothing: it would call a failing batch good too.
+    """
+
+    def __init__(self, history: Sequence[_Example], ignore: Collection[str], is_good: OutcomeRule) -> None:
+        self._history, self._latest = history, history[-_MOST_BATCHES:]
+        self._ignore, self._is_good = ignore, is_good
         self._usual = inputs.usual_courses([each.courses for each in self._latest], ignore)
-        reached = sorted(each.last_day for each in self._latest)
-        enough = max(MIN_BATCHES, len(reached) // 2)
-        self.last_day = reached[-enough] if self._usual and len(reached) >= enough else 0
+        reached = sorted(each.last_day for each in self._latest if self._usual)
+        enough, all_good = (
+            max(MIN_BATCHES, len(reached) // 2),
+            all(is_good(each.outcome) for each in self._latest),
+        )
+        self.last_day = reached[-enough] if len(reached) >= enough and not all_good else 0
         self._around = lru_cache(_PARTS)(self._fit_around)
 
     def without(self, name: str) -> "Forecaster":
@@ -83,7 +93,9 @@ class Forecaster:
 
     def _fit_around(self, first: int, size: int) -> "Forecaster":
         others = [*self._history[:first], *self._history[first + size :]]
-        return Forecaster(others[: max(first + _MOST_BATCHES // 2, _MOST_BATCHES)], self._ignore)
+        return Forecaster(
+            others[: max(first + _MOST_BATCHES // 2, _MOST_BATCHES)], self._ignore, self._is_good
+        )
 
     @cached_property
     def _models(self) -> dict[int, DayModel]:
@@ -105,12 +117,14 @@ class Forecaster:
         return [Forecast(day, *interval) for day, interval in found.items() if interval]
 
 
-def fit_forecast(history: Sequence[Case], *, ignore: Collection[str] = ()) -> Forecaster | None:
-    """`history` is oldest first. None with under `MIN_BATCHES` numeric outcomes, or no day to learn from."""
+def fit_forecast(
+    history: Sequence[Case], *, ignore: Collection[str] = (), is_good: OutcomeRule = lambda outcome: None
+) -> Forecaster | None:
+    """`history` is oldest first. None with too few numeric outcomes, no bad one, or no day to learn from."""
     examples = [
         _Example(case.name, inputs.case_courses(case), inputs.last_day(case), float(case.outcome))
         for case in history
         if isinstance(case.outcome, int | float) and np.isfinite(case.outcome)
     ]
-    forecaster = Forecaster(examples, ignore)
+    forecaster = Forecaster(examples, ignore, is_good)
     return forecaster if forecaster.last_day > 0 else None

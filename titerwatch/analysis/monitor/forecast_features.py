@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from titerwatch.analysis.batch import DAY, Batch, Floats
-from titerwatch.analysis.case import Case
+from titerwatch.analysis.case import Case, lab_samples
 from titerwatch.analysis.signal.declared import DeclaredTags
 from titerwatch.analysis.signal.spacing import on_grid, step_of
 from titerwatch.analysis.signal.stream import Cleaner
@@ -21,19 +21,20 @@ _ROUNDING = 1e-9
 
 def live_courses(batch: Batch | None, offline: pd.DataFrame | None, declared: DeclaredTags) -> Courses:
     """From raw rows. Each counts for the day on which its cleaning was final, so no day sees a later one."""
+    courses = {("lab", name): own for name, own in lab_samples(offline).items()}
     if batch is None or not batch.clock.in_seconds or len(batch.time) < 2:
-        return _lab_courses(offline)
+        return courses
     batch = on_grid(batch)
     step = step_of(batch.time)
     rows = Cleaner(batch.tags, step, declared).update(batch.time, batch.values)
-    return _tag_courses(batch.tags, rows.known_at, rows.values, step) | _lab_courses(offline)
+    return courses | _tag_courses(batch.tags, rows.known_at, rows.values, step)
 
 
 def case_courses(case: Case) -> Courses:
     """From a finished batch. A last lab result that is its outcome is the answer, and so no input."""
     courses = {
-        key: own[:, :-1] if own[1, -1] == case.outcome else own
-        for key, own in _lab_courses(case.offline).items()
+        ("lab", name): own[:, :-1] if own.size and own[1, -1] == case.outcome else own
+        for name, own in case.lab.items()
     }
     if (profile := case.profile) and profile.clock.in_seconds:
         courses |= _tag_courses(profile.tags, profile.time, profile.mean, step_of(profile.time))
@@ -45,21 +46,8 @@ def _tag_courses(tags: Sequence[str], time: Floats, values: Floats, step: float)
     days, firsts = np.unique(time // DAY + 1, return_index=True)
     counts = np.add.reduceat(np.isfinite(values), firsts, dtype=float)
     counts[counts * step < DAY / 4] = np.nan
-    return _courses("tag", tags, days, np.add.reduceat(np.nan_to_num(values), firsts) / counts)
-
-
-def _lab_courses(offline: pd.DataFrame | None) -> Courses:
-    if offline is None:
-        return {}
-    numbers = offline.select_dtypes("number").sort_index(kind="stable")
-    days, table = numbers.index.to_numpy(dtype=float), numbers.to_numpy(dtype=float, na_value=np.nan)
-    return _courses("lab", [str(name) for name in numbers.columns], days, table)
-
-
-def _courses(source: str, names: Sequence[str], days: Floats, table: Floats) -> Courses:
-    known = np.isfinite(table) & np.isfinite(days)[:, None]
-    columns = zip(names, table.T, known.T, strict=True)
-    return {(source, name): np.array([days[rows], own[rows]]) for name, own, rows in columns if rows.any()}
+    means = zip(tags, (np.add.reduceat(np.nan_to_num(values), firsts) / counts).T, strict=True)
+    return {("tag", tag): np.array([days, own])[:, np.isfinite(own)] for tag, own in means}
 
 
 def usual_courses(history: Sequence[Courses], ignore: Collection[str]) -> Courses:
@@ -79,31 +67,31 @@ def features(batches: Sequence[Courses], usual: Courses, last_day: int) -> Float
     They are its latest, its change since the first, and its mean, lowest and highest. NaN is unknown.
     A departure is taken at the result's own time, so sampling hours do not matter.
     """
-    days, rows, tables = np.arange(last_day + 1)[:, None], np.arange(len(batches)), []
-    for key, course in usual.items():
-        times, values = _padded([own.get(key, np.empty((2, 0))) for own in batches])
-        apart = values - np.interp(times, *course)
-        apart[np.abs(apart) < _ROUNDING * np.abs(values)] = 0.0
-        mean = apart.cumsum(axis=1) / np.arange(1, apart.shape[1] + 1)
-        extremes = np.minimum.accumulate(apart, axis=1), np.maximum.accumulate(apart, axis=1)
-        # Half a day past the usual course's end, nothing says what is usual.
-        latest = (times <= np.minimum(days, course[0, -1] + 0.5)[..., None]).sum(axis=2) - 1
-        table = np.stack([apart, apart - apart[:, :1], mean, *extremes], axis=2)[rows, latest]
-        table[days - times[rows, latest] > _STALE_AFTER_DAYS, :2] = np.nan
-        tables.append(table)
-    return np.concatenate(tables, axis=2)
+    times, values = _padded([own.get(key, np.empty((2, 0))) for own in batches for key in usual])
+    apart = values.copy()
+    for first, course in enumerate(usual.values()):
+        apart[first :: len(usual)] -= np.interp(times[first :: len(usual)], *course)
+    apart[np.abs(apart) < _ROUNDING * np.abs(values)] = 0.0
+    mean = apart.cumsum(axis=1) / np.arange(1, apart.shape[1] + 1)
+    extremes = np.minimum.accumulate(apart, axis=1), np.maximum.accumulate(apart, axis=1)
+    # Half a day past a usual course's end, nothing says what is usual.
+    ends = np.tile([course[0, -1] + 0.5 for course in usual.values()], len(batches))
+    days, rows = np.arange(last_day + 1)[:, None], np.arange(len(times))
+    latest = (times <= np.minimum(days, ends)[..., None]).sum(axis=2) - 1
+    table = np.stack([apart, apart - apart[:, :1], mean, *extremes], axis=2)[rows, latest]
+    table[days - times[rows, latest] > _STALE_AFTER_DAYS, :2] = np.nan
+    return table.reshape(len(days), len(batches), -1)
 
 
 def _padded(courses: Sequence[Floats]) -> Floats:
-    """(2, batches, results). Each batch ends in NaN, which is its latest result before it has any."""
-    padded = np.full((2, len(courses), max(own.shape[1] for own in courses) + 1), np.nan)
-    for row, own in enumerate(courses):
-        padded[:, row, : own.shape[1]] = own
+    """(2, courses, results). Each ends in NaN, which is its latest result before it has any."""
+    counts = np.array([own.shape[1] for own in courses])
+    padded = np.full((2, len(courses), counts.max() + 1), np.nan)
+    padded[:, np.arange(counts.max() + 1) < counts[:, None]] = np.concatenate(courses, axis=1)
     return padded
 
 
 def last_day(case: Case) -> int:
     """The last whole day that the batch reached, give or take three hours."""
     inline = case.profile.duration / DAY if case.profile and case.profile.clock.in_seconds else 0.0
-    offline = max((days[-1] for days, _ in _lab_courses(case.offline).values()), default=0.0)
-    return int(max(inline, offline) + 1 / 8)
+    return int(max([inline, *(days.max(initial=0.0) for days, _ in case.lab.values())]) + 1 / 8)

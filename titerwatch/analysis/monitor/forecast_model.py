@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import stdtrit
 
 from titerwatch.analysis.batch import Floats
@@ -16,19 +17,18 @@ from titerwatch.analysis.signal.noise import RESIDUE
 MIN_BATCHES = 10
 COVERAGE = 0.9
 
-_FOLDS = 10
+# The folds that test a model: the fewest, the most, and their count times the batches'. Many need few.
+_FEWEST_FOLDS, _MOST_FOLDS, _FOLDED_BATCHES = 3, 10, 400
 # The power of a feature's correlation that gives its weight.
 _FOCUS = 2.5
 # The sizes of the kernel's two parts, and the distance in weighted SDs over which the local one fades.
 _STRAIGHT, _LOCAL, _FADING = 0.4, 1.2, 3.0
 # The noise, for each unit of the odds against the best feature.
 _NOISE = 0.7
-# In SDs beyond the history's range: where a trend is followed less, and the most that counts as strange.
-_FOLLOWED, _STRANGEST = 2.0, 15.0
+# In SDs beyond the history's range: where a trend is followed less, and where a batch is unlike them.
+_FOLLOWED, _UNLIKE = 2.0, 15.0
 # Shuffled outcomes seem to have this share, over the count of batches, explained once in twenty times.
 _LUCK = 5.0
-# In SDs of the history's outcomes. An interval that reaches further says only that the batch is unlike them.
-_WIDEST = 5.0
 _MOST_WEIGHT_UNKNOWN = 0.1
 
 
@@ -45,17 +45,22 @@ class Regression:
         self.weights = correlations**_FOCUS / (np.linalg.norm(correlations**_FOCUS) or 1.0)
         self._points, best = scores * self.weights, float(np.clip(correlations.max() ** 2, 0.01, 0.99))
         self._noise = _NOISE * (1 - best) / best
-        self._covariance = self._kernel(self._points) + self._noise * np.eye(len(y))
+        self._factor = cho_factor(self._kernel(self._points) + self._noise * np.eye(len(y)))
+
+    def placed(self, x: Floats) -> tuple[Floats, Floats]:
+        """Each feature in SDs: the part that lies within the history's range, and the part beyond it."""
+        scores = (np.nan_to_num(x) - self._centre) / self._spread
+        inside = scores.clip(self._low, self._high)
+        return inside, scores - inside
 
     def answer(self, x: Floats) -> tuple[Floats, Floats]:
         """Each row's outcome, and its doubt: a relative SD that grows as any feature leaves the history."""
-        scores = (np.nan_to_num(x) - self._centre) / self._spread
-        inside = scores.clip(self._low, self._high)
-        points = (inside + _FOLLOWED * np.arcsinh((scores - inside) / _FOLLOWED)) * self.weights
+        inside, beyond = self.placed(x)
+        points = (inside + _FOLLOWED * np.arcsinh(beyond / _FOLLOWED)) * self.weights
         likeness = self._kernel(points)
-        shares = np.linalg.solve(self._covariance, likeness.T).T
+        shares = cho_solve(self._factor, likeness.T, check_finite=False).T
         prior = _STRAIGHT * (points**2).sum(axis=1) + _LOCAL + self._noise
-        strange = np.minimum(np.abs(scores - inside), _STRANGEST) ** 2
+        strange = np.minimum(np.abs(beyond), _UNLIKE) ** 2
         variance = (prior - (shares * likeness).sum(axis=1)) * (1 + strange.mean(axis=1))
         return self._level + shares @ self._y, np.sqrt(variance)
 
@@ -67,34 +72,38 @@ class Regression:
 
 @dataclass(frozen=True)
 class DayModel:
-    """An interval's half-width is `reach` times the regression's doubt, and at most `widest`."""
+    """An interval's half-width is `reach` times the regression's doubt."""
 
     regression: Regression
     reach: float
-    widest: float
 
     def interval(self, features: Floats) -> tuple[float, float, float] | None:
-        """(value, lower, upper). None if what the model leans on is missing, or the batch is too strange."""
-        (value,), (doubt,) = self.regression.answer(features[None])
-        half_width, weights = self.reach * doubt, self.regression.weights
-        if half_width > self.widest or np.isnan(features) @ weights > _MOST_WEIGHT_UNKNOWN * weights.sum():
+        """(value, lower, upper). None if the batch is unlike the history, or lacks what most counts."""
+        weights, beyond = self.regression.weights, self.regression.placed(features)[1]
+        unknown = np.isnan(features) @ weights / weights.sum()
+        if np.abs(beyond).max() > _UNLIKE or unknown > _MOST_WEIGHT_UNKNOWN:
             return None
-        return float(value), float(value - half_width), float(value + half_width)
+        (value,), (doubt,) = self.regression.answer(features[None])
+        return float(value), float(value - self.reach * doubt), float(value + self.reach * doubt)
 
 
 def fit_day(x: Floats, y: Floats) -> DayModel | None:
-    """None unless its held-out error is below the mean's by more than luck."""
+    """The batches are oldest first. None unless the held-out error is below the mean's by more than luck."""
     count = len(y)
     if count < MIN_BATCHES or not np.ptp(y):
         return None
     errors, doubts, plain = np.empty((3, count))
-    for held in np.arange(count) % _FOLDS == np.arange(_FOLDS)[:, None]:
+    folds = min(max(_FOLDED_BATCHES // count, _FEWEST_FOLDS), _MOST_FOLDS)
+    for held in np.arange(count) % folds == np.arange(folds)[:, None]:
         values, doubts[held] = Regression(x[~held], y[~held]).answer(x[held])
         errors[held], plain[held] = y[held] - values, y[held] - y[~held].mean()
     skill, luck = 1 - (errors @ errors) / (plain @ plain), _LUCK / count
     if skill <= luck:
         return None
+    # A plant drifts, so the next batches may be as far off as the later half is from what the earlier taught.
+    half = count // 2
+    values, later_doubts = Regression(x[:half], y[:half]).answer(x[half:])
+    bias = np.mean((y[half:] - values) / later_doubts)
     # A model that only just passed was flattered by its history, so its errors count as the mean's would.
-    variance = np.mean((errors / doubts) ** 2) / (1 - luck**2 / skill)
-    reach = stdtrit(count - 1, (1 + COVERAGE) / 2) * math.sqrt(variance)
-    return DayModel(Regression(x, y), reach, _WIDEST * y.std())
+    variance = (np.mean((errors / doubts) ** 2) + bias**2) / (1 - luck**2 / skill)
+    return DayModel(Regression(x, y), stdtrit(count - 1, (1 + COVERAGE) / 2) * math.sqrt(variance))

@@ -10,7 +10,7 @@ from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.rootcause.features.feature import EXTREMES, RUN
 from titerwatch.analysis.rootcause.features.inline import inline_feature, measure
-from titerwatch.analysis.rootcause.features.offline import offline_features, samples, unfold
+from titerwatch.analysis.rootcause.features.offline import offline_features, unfold
 from titerwatch.analysis.rootcause.features.table import find_inputs
 from titerwatch.analysis.rootcause.features.timeline import lay_out
 from titerwatch.analysis.signal.declared import DeclaredTags
@@ -61,11 +61,10 @@ def series_of(
 
 
 def _lab(cases: Sequence[Case], units: dict[str, str]) -> Iterator[Series]:
-    frames = [case.offline for case in cases]
     for name, unit in units.items():
-        last = np.array([np.r_[np.nan, samples(frame, name)[1]][-1] for frame in frames])
+        last = np.array([np.r_[np.nan, case.samples(name)[1]][-1] for case in cases])
         yield Series(name, name, unit, last, "offline", "the last result of each batch")
-    for feature, values in offline_features(unfold(frames, list(units)), units, windows=False):
+    for feature, values in offline_features(unfold(cases, list(units)), units, windows=False):
         kind = "" if feature.kind == "value" and feature.span.start == feature.span.end else feature.kind
         name = f"{feature.variable} {'mean' if kind == 'value' else kind}".strip()
         yield Series(f"{name} {feature.span.phrase}", feature.variable, feature.unit, values, "offline")

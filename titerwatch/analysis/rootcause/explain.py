@@ -104,7 +104,9 @@ def explain(
         main, about = next(iter(comparisons), None), None
         if focus is not None:
             case, others = told[focus].case, [each for each in used if each.name != focus]
-            forecaster = fit_forecast(others, ignore=ignore) if case.outcome is None else None
+            forecaster = fit_forecast(
+                others if case.outcome is None else (), ignore=ignore, is_good=grouping.is_good
+            )
             resembles = main.resembled([each.name for each in used], focus) if main else None
             about = Focus(told[focus], resembles, forecaster.predict_finished(case) if forecaster else None)
     return Explanation(

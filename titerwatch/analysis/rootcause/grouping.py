@@ -53,6 +53,11 @@ class Grouping:
     def labels(self) -> list[str]:
         return [*_listed(self.good), *_listed(self.bad)]
 
+    def is_good(self, outcome: float) -> bool | None:
+        """Whether a number meets every threshold; None where there is none."""
+        hardest = (max if self.higher_is_better else min)(self.thresholds, default=None)
+        return is_good(outcome, hardest, (), self.higher_is_better)
+
 
 @dataclass(frozen=True)
 class Group:

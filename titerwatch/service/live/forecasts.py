@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from titerwatch.analysis.batch import Batch
 from titerwatch.analysis.monitor.forecast import Forecast, Forecaster, fit_forecast
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED
 from titerwatch.service.batches.cases import inputs_of
-from titerwatch.service.batches.history import earlier
+from titerwatch.service.batches.history import earlier, was_good
 from titerwatch.service.batches.profiles import read_batch
 from titerwatch.service.calculated import offline_frame
 from titerwatch.service.lab.points import lab_points
@@ -34,7 +35,8 @@ def update_forecasts(site: Site) -> Iterator[str]:
         key = tuple(other.id for other in past)
         if key not in fitted:
             cases = [inputs_of(site, other).case(site) for other in past]
-            fitted[key] = fit_forecast(cases, ignore=site.plant.unit(batch.unit).declared.unlinked)
+            unlinked = site.plant.unit(batch.unit).declared.unlinked
+            fitted[key] = fit_forecast(cases, ignore=unlinked, is_good=partial(was_good, site, batch))
         site.records.progress.set_forecast(batch.id, _forecast(site, batch, fitted[key], due))
         yield batch.id
 
@@ -53,7 +55,7 @@ def replayed_forecasts(
     """Each day's forecast of a finished batch, as the batches before it would have given them."""
     cases = [inputs_of(site, other).case(site) for other in earlier(site, batch)]
     declared = site.plant.units[batch.unit].declared if batch.unit in site.plant.units else NOTHING_DECLARED
-    forecaster = fit_forecast(cases, ignore=declared.unlinked)
+    forecaster = fit_forecast(cases, ignore=declared.unlinked, is_good=partial(was_good, site, batch))
     return forecaster.daily(raw, offline, declared) if forecaster else []
 
 

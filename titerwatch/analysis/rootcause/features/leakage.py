@@ -7,7 +7,7 @@ import numpy as np
 
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.case import Case
-from titerwatch.analysis.rootcause.features.offline import METABOLITE, counts_viable_cells, samples
+from titerwatch.analysis.rootcause.features.offline import METABOLITE, counts_viable_cells
 
 QUALIFIERS = {"final", "harvest", "end", "last", "conc", "concentration", "value", "copy", "of", "at"}
 UNIT_WORDS = {"g", "mg", "ug", "µg", "kg", "l", "ml", "gl", "per"}
@@ -70,7 +70,7 @@ def leak_by_value(name: str, outcome: str, cases: Sequence[Case]) -> str | None:
     # Viable cells, say, can follow titer very closely, and are then the finding. A live tag is no assay.
     if _is_process_variable(name) and not _is_process_variable(outcome):
         copy = _tracks(numbers, last, 0.02, by_rank=False)
-    elif moved.any() and not any(case.offline is not None and name in case.offline for case in cases):
+    elif moved.any() and not any(name in case.lab for case in cases):
         copy = _tracks(numbers, last, 0.1)
     else:
         copy = _tracks(numbers, last, 0.25) or _is_second_assay(numbers, last)
@@ -78,7 +78,7 @@ def leak_by_value(name: str, outcome: str, cases: Sequence[Case]) -> str | None:
 
 
 def _last_and_range(case: Case, name: str) -> tuple[float, float]:
-    values = samples(case.offline, name)[1]
+    values = case.samples(name)[1]
     if not len(values) and case.profile is not None and name in case.profile.tags:
         values = case.profile.mean[:, case.profile.tags.index(name)]
         values = values[np.isfinite(values)].astype(np.float32)

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from titerwatch.analysis.batch import DAY, Floats
+from titerwatch.analysis.case import Case
 from titerwatch.analysis.rootcause.features.feature import RUN, Feature, mean_of, per
 from titerwatch.analysis.rootcause.features.span import Axis, Span, round_step
 
@@ -78,19 +78,15 @@ class Sampled:
         return np.where(known[:, 0] & known[:, -1], areas, np.nan)
 
 
-def samples(frame: pd.DataFrame | None, name: str) -> tuple[Floats, Floats]:
-    """A measurement's sampling days, rising, and its values. Repeats at one time are averaged."""
-    if frame is None or name not in frame:
-        return np.empty(0), np.empty(0)
-    days, values = frame.index.to_numpy(float), frame[name].to_numpy(float, na_value=np.nan)
-    known = np.isfinite(days + values)
-    days, repeat = np.unique(days[known], return_inverse=True)
-    return days, np.bincount(repeat, values[known]) / np.bincount(repeat)
+def _averaged(days: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Repeats at one time count as one sample."""
+    days, repeat = np.unique(days, return_inverse=True)
+    return days, np.bincount(repeat, values) / np.bincount(repeat)
 
 
-def unfold(frames: Sequence[pd.DataFrame | None], names: Sequence[str]) -> dict[str, Sampled]:
+def unfold(cases: Sequence[Case], names: Sequence[str]) -> dict[str, Sampled]:
     """Put samples on a shared schedule: daily, or finer where they are taken more often."""
-    taken = {name: [samples(frame, name) for frame in frames] for name in names}
+    taken = {name: [_averaged(*case.samples(name)) for case in cases] for name in names}
     schedules = [days for each in taken.values() for days, _ in each if len(days)]
     if not schedules:
         return {}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.case import Case, Exclusion
@@ -79,10 +78,8 @@ def find_inputs(
         for tag in case.profile.tags if case.profile else ():
             if case.profile and (tags is None or tag in tags):
                 inline[tag] = inline.get(tag) or case.profile.units.get(tag, "")
-        if case.offline is not None:
-            for name, kind in case.offline.dtypes.items():
-                if pd.api.types.is_numeric_dtype(kind):
-                    offline[name] = offline.get(name) or case.offline.attrs.get("units", {}).get(name, "")
+        units = {} if case.offline is None else case.offline.attrs.get("units", {})
+        offline |= {name: offline.get(name) or units.get(name, "") for name in case.lab}
     labelled = any(isinstance(case.outcome, str) for case in cases)
     leaks = {
         name: reason
@@ -112,7 +109,7 @@ def describe_cases(
     timeline = lay_out([case.profile for case in cases], expected)
     if bases and timeline is None:
         raise InputError("A table of bases is for inline data, and there are none.")
-    unfolded = unfold([case.offline for case in cases], list(inputs.measurements))
+    unfolded = unfold(cases, list(inputs.measurements))
     readable = chain(
         inline_features(timeline, inputs.tags, windows) if timeline else (),
         transition_features(timeline, inputs.tags) if timeline else (),
