@@ -169,15 +169,18 @@ def check_tag(evidence, value, table):
 
 
 def check_group_figures(evidence, titers, good, lots):
-    """With `lots`, a regression on them and the group gives the difference, and its residuals the rest."""
+    """With `lots`, a regression on them and the group adjusts all but counts; spreads in proportion."""
     values = pd.Series(evidence["values"], dtype=float).drop(evidence["set_aside"]).dropna()
     bad, terms = ~values.index.isin(good), pd.get_dummies(lots[values.index]).to_numpy(float)
     if evidence["slope"]:
         slope = np.linalg.lstsq(np.column_stack([values, terms]), titers[values.index])[0][0]
         assert evidence["slope"]["value"] == pytest.approx(slope, rel=1e-4)
-    step, *means = np.linalg.lstsq(np.column_stack([bad, terms]), values)[0]
-    assert evidence["difference"] == pytest.approx(step, abs=1e-4)
-    values -= terms @ means - np.mean(terms @ means)
+    spread = evidence["feature"] in ("variability", "noise")
+    _, *means = np.linalg.lstsq(np.column_stack([bad, terms]), np.log(values) if spread else values)[0]
+    effect = terms @ means - np.mean(terms @ means)
+    if evidence["feature"] not in ("transition presence", "extra transitions"):
+        values = values / np.exp(effect) if spread else values - effect
+    assert evidence["difference"] == pytest.approx(values[bad].mean() - values[~bad].mean(), abs=1e-4)
     for side, own in {"good": values[~bad], "bad": values[bad]}.items():
         figures = {
             "count": len(own),

@@ -1,6 +1,6 @@
 """All that is known about one batch, for comparing it with others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -43,6 +43,11 @@ class Case:
         if self.profile and variable in self.profile.tags:
             return self.profile.time[np.isfinite(self.profile.mean[:, self.profile.tags.index(variable)])]
         return self.samples(variable)[0] * DAY
+
+
+def numeric_outcomes(cases: Sequence[Case]) -> Floats:
+    """NaN for a label, and for a batch without an outcome."""
+    return np.array([case.outcome if isinstance(case.outcome, float) else np.nan for case in cases])
 
 
 def lab_samples(offline: pd.DataFrame | None) -> dict[str, Floats]:

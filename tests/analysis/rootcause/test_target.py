@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rigs.campaigns import graded_cases, lab_cases, plain_cases
+from rigs.campaigns import every_evidence, graded_cases, lab_cases, plain_cases
 from titerwatch.analysis.rootcause.explain import Grouping, explain
 from titerwatch.reports.explanation import as_json
 
@@ -91,8 +91,35 @@ def test_a_batch_is_judged_against_the_good_ones_of_its_own_level():
     assert "have the same scale: QP1, QP2, QP3" in result["warnings"][-1]
 
 
-def test_what_only_drifts_beside_the_outcome_is_a_warning_and_no_finding():
-    result = report(graded_cases(count=40, cause=1.5, drift=3))
+def test_an_adjusted_spread_stays_above_zero():
+    def swing(days, values):
+        values[:, 0] += np.sin(days * 2 * np.pi * 6) * 2
+
+    cases = plain_cases(high=12, low=12, change=swing)
+    high, low = ([case for case in cases if (case.outcome > 3) == side] for side in (True, False))
+    large = {case.name for case in (*high[:9], *low[:3])}
+    scaled = [
+        replace(
+            case,
+            profile=replace(case.profile, mean=case.profile.mean * (50 if case.name in large else 1)),
+            context={"scale": str(case.name in large)},
+        )
+        for case in cases
+    ]
+    spreads = [
+        each
+        for each in every_evidence(report(scaled, threshold=3, within=["scale"]))
+        if (each["variable"], each["feature"]) == ("a", "variability")
+    ]
+    assert spreads
+    for each in spreads:
+        assert each["good"]["lowest"] > 0
+        assert each["bad"]["mean"] / each["good"]["mean"] == pytest.approx(3**0.5, rel=0.15)
+
+
+@pytest.mark.parametrize("threshold", [None, 3])
+def test_what_only_drifts_beside_the_outcome_is_a_warning_and_no_finding(threshold):
+    result = report(graded_cases(count=60, cause=2, drift=3), threshold=threshold)
     assert (reliable(result), result["drifted"]) == (["glucose"], ["osmolality"])
     assert result["allowed_for"] == ["the calendar"]
     assert "titer drifted. So did osmolality" in result["warnings"][-1]

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from titerwatch.analysis.batch import Floats
-from titerwatch.analysis.case import Case
+from titerwatch.analysis.case import Case, numeric_outcomes
 from titerwatch.analysis.rootcause.features.feature import EXTREMES, RUN
 from titerwatch.analysis.rootcause.features.inline import inline_feature, measure
 from titerwatch.analysis.rootcause.features.offline import offline_features, unfold
@@ -48,10 +48,9 @@ def series_of(
 
     Copies of the outcome are left out, unless `keep` names them.
     """
-    outcomes = np.array([case.outcome if isinstance(case.outcome, float) else np.nan for case in cases])
     tags = screen([case.profile for case in cases if case.profile], declared).tags
     inputs = find_inputs(cases, outcome, tags, [*keep, *{name for case in cases for name in case.sources}])
-    found = {outcome: Series(outcome, outcome, unit, outcomes, "outcome")}
+    found = {outcome: Series(outcome, outcome, unit, numeric_outcomes(cases), "outcome")}
     for each in (*given, *_lab(cases, dict(inputs.measurements)), *_tags(cases, dict(inputs.tags))):
         name = f"{each.name} ({each.source})" if each.name in found else each.name
         if np.isfinite(each.values).any():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from titerwatch.analysis.case import Case
+from titerwatch.analysis.case import Case, numeric_outcomes
 from titerwatch.analysis.rootcause.cluster_map import ClusterMap, map_clusters
 from titerwatch.analysis.rootcause.evidence.findings import Finding, Search
 from titerwatch.analysis.rootcause.evidence.order import SharedOrigin
@@ -80,10 +80,10 @@ def compare(
     for good, bad in split.pairs:
         sides = dict.fromkeys(good.batches, 0.0) | dict.fromkeys(bad.batches, 1.0)
         side = np.array([sides.get(case.name, np.nan) for case in cases])
-        outcomes = np.array(
-            [case.outcome if split.graded and case.name in sides else np.nan for case in cases]
-        )
-        allowance, values = allowing_for(cases, outcomes if split.graded else side, within, not bad.by_date)
+        # Where groups are cut from numbers, those show best whether the outcome drifts.
+        numbers = np.where(np.isnan(side), np.nan, numeric_outcomes(cases))
+        outcomes = numbers if np.isfinite(numbers).sum() == len(sides) else side
+        allowance, values = allowing_for(cases, outcomes, within, calendar=not bad.by_date)
         target = Target(allowance, side[allowance.rows] == 1, values if split.graded else None)
         search = Search(described, target, declared, tested)
         rivals = confounders([cases[row] for row in target.rows], target.badness, good, bad, not bad.by_date)

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from titerwatch.analysis.case import Case, Exclusion
+from titerwatch.analysis.case import Case, Exclusion, numeric_outcomes
 from titerwatch.analysis.listing import reasons_listed
 from titerwatch.analysis.monitor.forecast import fit_forecast
 from titerwatch.analysis.rootcause.comparison import compare
@@ -144,7 +144,7 @@ def _groups(cases: Sequence[Case], outcome: str, grouping: Grouping, remedy: Rem
     groups = split(cases, outcome, grouping)
     if not groups.graded:
         return groups
-    numbers = np.array([case.outcome if isinstance(case.outcome, float) else np.nan for case in cases])
+    numbers = numeric_outcomes(cases)
     allowance, counted = allowing_for(cases, numbers, grouping.within, calendar=True)
     if not allowance:
         return groups

@@ -214,11 +214,13 @@ class Search:
         counted, p_value = values.copy(), float(self._p_values[column])
         counted[rows[np.isnan(target.tamed(values))]] = np.nan
         line = None if target.outcome is None else slope(counted[rows], target.outcome, target.allowance)
-        step = slope(bad.astype(float), counted[rows], target.allowance) if target.allowance else None
-        if step:
-            counted -= target.allowance.effect(counted[rows] - np.nan_to_num(step.value) * bad)
+        # A count of steps is told as it was counted, and a spread stays above 0.
+        if adjusted := target.allowance and feature.kind not in COUNTS:
+            counted = target.adjusted(counted, in_proportion=feature.kind in SPREADS)
         change = difference(counted[rows[~bad]], counted[rows[bad]])
-        change = replace(change, interval=step.interval) if step else change
+        if adjusted:
+            reach = np.ptp(slope(bad.astype(float), counted[rows], target.allowance).interval) / 2
+            change = replace(change, interval=(change.value - reach, change.value + reach))
         return Evidence(feature, values, counted, change, line, p_value, p_value <= permutation.LEVEL)
 
     def _finding(self, lead: Evidence, shown_by: float, related: Sequence[Evidence]) -> Finding:

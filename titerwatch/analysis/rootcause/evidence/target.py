@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.case import Case
+from titerwatch.analysis.rootcause.evidence.difference import slope
 from titerwatch.analysis.rootcause.features.feature import mean_of
 from titerwatch.analysis.rootcause.groups.allowance import Allowance, shuffles
 from titerwatch.analysis.rootcause.groups.confounding import drift_of
@@ -69,6 +70,13 @@ class Target:
     def tamed(self, values: Floats) -> Floats:
         return tame(self.levelled(values)[self.rows], self.most_wild)
 
+    def adjusted(self, values: Floats, in_proportion: bool) -> Floats:
+        """One feature less the allowance, which is fitted beside the groups so that their gap stays whole."""
+        scaled = np.log(np.where(values > 0, values, np.nan)) if in_proportion else values
+        step = slope(self.bad.astype(float), scaled[self.rows], self.allowance).value
+        effect = self.allowance.effect(scaled[self.rows] - np.nan_to_num(step) * self.bad)
+        return values / np.exp(effect) if in_proportion else values - effect
+
     @np.errstate(invalid="ignore", divide="ignore")
     def gap(self, values: Floats) -> Floats:
         """Each feature's slope on the badness. For two groups, that is the bad mean less the good one."""
@@ -95,10 +103,10 @@ def allowing_for(
     rows = np.flatnonzero(np.isfinite(values))
     levels = [tuple(case.context.get(column, "") for column in within) for case in cases]
     varying = [column for at, column in enumerate(within) if len({levels[row][at] for row in rows}) > 1]
-    allowance = Allowance(rows, pd.Series(levels).factorize()[0], tuple(varying))
-    graded, values = len(set(values[rows])) > 2, values[rows]
-    values = np.where(np.isnan(tame(allowance.rest(values))) & graded, np.nan, values)
-    return replace(allowance, drift=drift_of(values, allowance) if calendar and graded else 0), values
+    allowance, values = Allowance(rows, pd.Series(levels).factorize()[0], tuple(varying)), values[rows]
+    if len(set(values)) > 2:
+        values = np.where(np.isnan(tame(allowance.rest(values))), np.nan, values)
+    return replace(allowance, drift=drift_of(values, allowance) if calendar else 0), values
 
 
 def tame(values: Floats, most: int = FEWEST_BATCHES - 1) -> Floats:
