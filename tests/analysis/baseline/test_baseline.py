@@ -95,12 +95,14 @@ def test_each_fit_leaves_exactly_its_own_batch_out():
 
 
 def test_a_view_is_the_mean_of_its_window_and_a_change_that_less_the_four_windows_before():
-    values = np.random.default_rng(1).normal(size=(1, 700, 1))
+    values = np.random.default_rng(1).normal(size=(1, 700, 1)) + 4 * np.sin(np.arange(700) / 50)[:, None]
     for view, found, _ in running_views("level", values, 1, 64):
         for row in np.flatnonzero(view.rows(np.arange(700)[None])[0] >= view.memory):
             end = (row + 1) * view.stride
             now, before = values[0, end - view.width : end], values[0, end - view.memory : end - view.width]
-            assert found[0, row, 0] == pytest.approx(now.mean() - (before.mean() if view.change else 0))
+            mean = now.mean() - (before.mean() if view.change else 0)
+            least = max(now.min(), 0) + min(now.max(), 0)
+            assert found[0, row, 0] == pytest.approx(least if view.quantity == "lasting" else mean)
 
 
 @pytest.mark.parametrize("freedom", [1000, 2])
@@ -108,7 +110,7 @@ def test_limits_keep_the_stated_rate_with_normal_and_with_heavy_tails(freedom):
     random, grid, crossed = np.random.default_rng(2), Grid(tuple("abcdef"), (), 1.0, 1.0, 120.0), []
     for _ in range(25):
         mean = random.standard_t(freedom, (40, 40, 6)).repeat(3, axis=1) + random.normal(size=(40, 120, 6))
-        traces = Traces(mean, 0 * mean, np.tile(np.arange(120), (40, 1)))
+        traces = Traces.of(mean, 0 * mean, np.tile(np.arange(120), (40, 1)), 6)
         envelope = fit_envelope(grid, Traces(*(each[:20] for each in traces)), np.zeros(6))
         unseen = (Traces(*(each[[batch]] for each in traces)) for batch in range(20, 40))
         crossed += [bool(Judgement(envelope, each).crossings) for each in unseen]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 
 import numpy as np
@@ -176,11 +176,10 @@ class Baseline:
         )
         # What the control system states comes before what was detected. A second clock makes the watch
         # wait, so it must be clearly better for half of the tags.
-        best, least = plain, self._disagreement(plain)
+        best, disagreement = plain, cache(self._disagreement)
         for grid in (each for each in (plain.by_steps(profiles), aligned) if each != plain):
-            own = self._disagreement(grid)
-            if np.sum(own < constants.ALIGNMENT_GAIN * least) >= len(tags) / 2:
-                best, least = grid, own
+            if np.sum(disagreement(grid) < constants.ALIGNMENT_GAIN * disagreement(best)) >= len(tags) / 2:
+                best = grid
         return best
 
     def _shared(self, names: Iterable[Iterable[str]]) -> tuple[str, ...]:
@@ -189,7 +188,7 @@ class Baseline:
 
     def _disagreement(self, grid: Grid) -> Floats:
         """Each tag's mean distance from the other good batches, on this grid's clock."""
-        mean, _, slots = replace(grid, labs=()).traces_of(self.cases)
+        mean, _, slots, _ = replace(grid, labs=()).traces_of(self.cases)
         offsets = mean - at(without_each(mean, slots), slots)
         return mean_present(np.abs(offsets).reshape(-1, len(grid.tags))) + np.finfo(float).eps
 

@@ -33,7 +33,8 @@ MOST_LOG_SCATTER = 3.0  # of a log; one tick counts for no more, so a single pul
 # The views and their limits
 WIDENING = 4  # from one view's width to the next; any duration is near one of them
 SCATTER_TICKS = 64  # ticks; over fewer, a few pulses would pass for a change of scatter
-LEAST_STUCK = 6.0  # powers of 100; the odds against a run of equal readings that is no chance
+SUREST = 0.01  # chance; no one equal reading is taken to be less likely than this
+LEAST_STUCK = 6.0  # readings as unlikely as that; a run of them is no chance
 RATE = 0.02  # of good batches; those that would cross a band if all were normal, and again for additions
 LOOKS = 7  # for each variable; about how many independent chances its wide views have to cross
 UNUSUAL = 0.8  # of a band; beyond it, a good batch had an upset, and a tag may be named beside a fault

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from titerwatch.analysis.baseline.alignment import Alignment, Landmarks, usual_so_far
 from titerwatch.analysis.baseline.constants import ANCHOR_ROWS, UNLIKE_SAMPLING
-from titerwatch.analysis.baseline.views import held, run_lengths
+from titerwatch.analysis.baseline.views import delayed, held, run_lengths
 from titerwatch.analysis.batch import DAY, Floats
 from titerwatch.analysis.case import Case
+from titerwatch.analysis.compiled import compiled
 from titerwatch.analysis.profile import BatchProfile
 from titerwatch.analysis.recipe_steps import RecipeStep, usual_steps
 from titerwatch.analysis.transitions.results import Expected
@@ -23,14 +24,25 @@ Ints = NDArray[np.int64]
 
 
 class Traces(NamedTuple):
-    """`mean` and `spread` are (batches, ticks, variables). A lab result stands in its own tick alone.
+    """`mean` and `variance` are (batches, ticks, variables). A lab result stands in its own tick alone.
 
-    `slots` has the usual batch's tick for each of a batch's own, and -1 where it has none.
+    The variance is a tag's within each tick, and from the one before. `slots` has the usual batch's tick for
+    each of a batch's own, and -1 where it has none. A tick is `recorded` unless all tags had an outage.
     """
 
     mean: Floats
-    spread: Floats
+    variance: Floats
     slots: Ints
+    recorded: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, mean: Floats, spread: Floats, slots: Ints, tags: int) -> "Traces":
+        """`spread` is the SD within a tick. The first so many variables are `tags`."""
+        variance = (spread**2 + (mean - delayed(mean, 1)) ** 2 / 2).astype(np.float32)
+        return cls(mean, variance, slots, np.isfinite(mean[..., :tags]).any(axis=2))
+
+    def of_columns(self, columns: slice) -> "Traces":
+        return self._replace(mean=self.mean[..., columns].copy(), variance=self.variance[..., columns].copy())
 
 
 @dataclass(frozen=True)
@@ -92,17 +104,10 @@ class Grid:
         """A sample on the boundary belongs to the later tick, however a file has rounded its time."""
         return np.floor((np.asarray(time) + self.step / 10) / self.tick).astype(np.int64)
 
-    def reduce(self, tags: Sequence[str], ticks: Ints, mean: Floats, spread: Floats | float) -> Floats:
+    def reduce(self, tags: Sequence[str], ticks: Ints, mean: Floats, spread: Floats) -> Floats:
         """(2, ticks from 0, grid's tags): the mean and SD of rows or blocks, given each one's tick."""
-        table = np.full((2, ticks[-1] + 1, len(tags) + 1), np.nan)
-        firsts = np.flatnonzero(np.diff(ticks, prepend=-1))
-        present, sizes = np.isfinite(mean), np.diff(firsts, append=len(ticks))
-        counts = np.add.reduceat(present, firsts, dtype=float)
-        counts[2 * counts < sizes[:, None]] = np.nan
-        means = np.add.reduceat(np.where(present, mean, 0.0), firsts) / counts
-        squares = np.where(present, (mean - np.repeat(means, sizes, axis=0)) ** 2 + spread**2, 0.0)
-        table[:, ticks[firsts], :-1] = means, np.sqrt(np.add.reduceat(squares, firsts) / counts)
-        return table[:, :, [tags.index(tag) if tag in tags else -1 for tag in self.tags]]
+        columns = np.array([tags.index(tag) if tag in tags else -1 for tag in self.tags], np.int64)
+        return _moments(ticks, np.ascontiguousarray(mean), np.ascontiguousarray(spread), columns)
 
     def trace(
         self,
@@ -134,18 +139,19 @@ class Grid:
         else:
             usual = usual_so_far(time, self.tags, mean[:size], self.anchors, hold)
         slots = np.nan_to_num(usual // self.tick, nan=-1).astype(np.int64)
-        return Traces(mean[None, :size], spread[None, :size], slots[None])
+        return Traces.of(mean[None, :size], spread[None, :size], slots[None], len(self.tags))
 
     def traces_of(self, cases: Sequence[Case]) -> Traces:
-        each = [self._trace_of(case) for case in cases]
+        each = [self.trace_of(case) for case in cases]
         shape = len(cases), max(own.slots.size for own in each), len(self.variables)
-        traces = Traces(np.full(shape, np.nan), np.full(shape, np.nan), np.full(shape[:2], -1))
+        mean, variance = np.full(shape, np.nan), np.full(shape, np.nan, np.float32)
+        traces = Traces(mean, variance, np.full(shape[:2], -1), np.zeros(shape[:2], bool))
         for batch, own in enumerate(each):
             for table, rows in zip(traces, own, strict=True):
                 table[batch, : own.slots.size] = rows[0]
         return traces
 
-    def _trace_of(self, case: Case) -> Traces:
+    def trace_of(self, case: Case) -> Traces:
         profile, most = case.profile, self.ticks_in(2.0)
         if profile is None:
             return self.trace(np.full((2, 1, len(self.tags)), np.nan), self.step, case.offline, most)
@@ -153,6 +159,30 @@ class Grid:
         measured = np.where(np.isnan(profile.lowest), np.nan, profile.mean)
         inline = self.reduce(profile.tags, self.tick_of(profile.time), measured, profile.spread)
         return self.trace(inline, profile.step, case.offline, most, profile.steps)
+
+
+@compiled()
+def _moments(ticks: Ints, mean: Floats, spread: Floats, columns: Ints) -> Floats:
+    """NaN for column -1, and where under half of a tick's rows have a value."""
+    table, first = np.full((2, ticks[-1] + 1, len(columns)), np.nan), 0
+    for end in range(1, len(ticks) + 1):
+        if end < len(ticks) and ticks[end] == ticks[first]:
+            continue
+        for place, column in enumerate(columns):
+            count, centre, squares = 0, 0.0, 0.0
+            for row in range(first, end if column >= 0 else first):
+                value = mean[row, column]
+                if np.isfinite(value):
+                    count, offset = count + 1, value - centre
+                    centre += offset / count
+                    squares += offset * (value - centre) + spread[row, column] ** 2
+            if 2 * count >= end - first:
+                table[0, ticks[first], place], table[1, ticks[first], place] = (
+                    centre,
+                    np.sqrt(squares / count),
+                )
+        first = end
+    return table
 
 
 def lab_results(offline: pd.DataFrame | None, name: str) -> tuple[Floats, Floats]:

@@ -3,24 +3,24 @@
 Arrays are (batches, ticks, variables), so that the history and a running batch take the same code.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import minimum_filter1d
 
 from titerwatch.analysis.baseline.constants import WIDENING
 from titerwatch.analysis.batch import Floats
+from titerwatch.analysis.compiled import compiled
 
 Quantity = Literal["level", "variability", "lasting", "addition", "stuck", "shut", "saturated", "silent"]
 # A tag stands still inside its range, or below or above the course; or it gives no readings.
 RESTS: tuple[Quantity, ...] = ("stuck", "shut", "saturated", "silent")
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """The mean of a `quantity` over the last `width` ticks, taken once in every `stride`.
 
     A `change` is that less what it was before. It shows a step or a drift that a probe's calibration
@@ -59,30 +59,51 @@ class Seen(NamedTuple):
 
 
 def running_views(quantity: Quantity, offsets: Floats, shortest: int, longest: int) -> Iterator[Seen]:
-    """Those from `shortest` to `longest` ticks wide. A change back towards the course is no news."""
-    view, now = View(quantity), offsets
+    """Those from `shortest` to `longest` ticks wide. A change back towards the course is no news.
+
+    A level is also seen as `lasting`: how far off course it has been in every one of the ticks.
+    """
+    view, now, lasting = View(quantity), offsets, offsets
     while view.width <= longest:
         apart = view.width // view.stride  # the rows between two windows that lie end to end
         if view.width >= shortest:
-            before = mean_present(_lagged(now, range(apart, apart * WIDENING + 1, apart)))
+            before = _mean_of_lags(now, apart, apart, 1, 1)
             yield Seen(view, now)
+            if quantity == "level" and view.width > WIDENING:
+                yield Seen(View("lasting", view.width), lasting)
             yield Seen(View(quantity, view.width, True), now - before, np.abs(now) > np.abs(before))
-        now = mean_present(_lagged(now[:, apart - 1 :: apart], range(WIDENING)), least=WIDENING // 2 + 1)
+        now = _mean_of_lags(now, 0, apart, apart, WIDENING // 2 + 1)
+        lasting = _least_of_lags(lasting, apart) if quantity == "level" else lasting
         view = View(quantity, view.width * WIDENING)
 
 
-def lasting(offsets: Floats, width: int) -> Seen:
-    """How far off course it has been in every one of so many ticks."""
-    view, known = View("lasting", width), np.nan_to_num(offsets)
-    above, below = (
-        view.rows(minimum_filter1d(side, width, axis=1, mode="constant", origin=(width - 1) // 2)).clip(0)
-        for side in (known, -known)
+@compiled()
+def _mean_of_lags(values: Floats, first: int, apart: int, every: int, least: int) -> Floats:
+    """At `every` so many rows, the mean of `WIDENING` earlier ones, if at `least` so many are present."""
+    batches, ticks, variables = values.shape
+    means, count = (
+        np.zeros((batches, ticks // every, variables), values.dtype),
+        np.zeros(variables, values.dtype),
     )
-    return Seen(view, above - below)
+    for batch, row in np.ndindex(batches, ticks // every):
+        latest, total = (row + 1) * every - 1 - first, means[batch, row]
+        for earlier in range(latest, max(latest - WIDENING * apart, -1), -apart):
+            for column, value in enumerate(values[batch, earlier]):
+                total[column] += value if np.isfinite(value) else 0
+                count[column] += np.isfinite(value)
+        for column in range(variables):
+            total[column], count[column] = (
+                total[column] / count[column] if count[column] >= least else np.nan,
+                0,
+            )
+    return means
 
 
-def _lagged(values: Floats, lags: range) -> Floats:
-    return np.stack([delayed(values, lag) for lag in lags])
+def _least_of_lags(values: Floats, apart: int) -> Floats:
+    """At rows so far `apart`, the value nearest to 0 of the last `WIDENING`; 0 unless they agree in sign."""
+    lags = [delayed(values[:, apart - 1 :: apart], lag) for lag in range(WIDENING)]
+    above, below = reduce(np.minimum, lags), reduce(np.maximum, lags)
+    return np.fmax(above, 0) + np.fmin(below, 0)
 
 
 def delayed(values: Floats, lag: int) -> Floats:
@@ -103,8 +124,19 @@ def run_lengths(flags: NDArray[np.bool_], weights: NDArray[Any] | float = 1.0) -
     return total - np.maximum.accumulate(total * ~flags, axis=1)
 
 
-def mean_present(values: Floats, axis: int = 0, least: int = 1) -> Floats:
-    """Without NaN; NaN where fewer than `least` are left."""
-    present = np.isfinite(values)
-    count = present.sum(axis=axis, dtype=values.dtype)
-    return np.where(present, values, 0).sum(axis=axis) / np.where(count >= least, count, np.nan)
+def mean_present(values: Floats, axis: int = 0) -> Floats:
+    """Without NaN; NaN where none is left."""
+    before, length, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
+    flat = np.ascontiguousarray(values, float).reshape(math.prod(before), length, math.prod(after))
+    return _mean_present(flat).reshape(before + after)
+
+
+@compiled()
+def _mean_present(values: Floats) -> Floats:
+    shape = values.shape[0], values.shape[2]
+    total, count = np.zeros(shape), np.zeros(shape)
+    for (outer, _, inner), value in np.ndenumerate(values):
+        if np.isfinite(value):
+            total[outer, inner] += value
+            count[outer, inner] += 1
+    return total / count

@@ -1,15 +1,22 @@
 """Where a batch's views cross their limits, with each crossing traced back to its onset and on to its end."""
 
+import math
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from titerwatch.analysis.baseline.constants import MOST_SCORE, QUIET
 from titerwatch.analysis.baseline.envelope import Envelope, views_of
-from titerwatch.analysis.baseline.trace import Ints, Traces
+from titerwatch.analysis.baseline.trace import Traces
 from titerwatch.analysis.baseline.views import RESTS, Quantity, View, mean_present
 from titerwatch.analysis.batch import Floats
+from titerwatch.analysis.compiled import compiled
+
+# For a quantity of a column, the ticks at which each view of it is over a limit.
+Beyond = dict[tuple[Quantity, int], dict[View, list[int]]]
 
 
 @dataclass(frozen=True)
@@ -42,90 +49,133 @@ class Judgement:
     def __init__(self, envelope: Envelope, trace: Traces) -> None:
         self.envelope, self.trace, self.ticks = envelope, trace, trace.slots.size
         self.offsets, self.quiet = envelope.course.offsets(trace), envelope.grid.ticks_in(QUIET)
-        self._values, self._scores, self._oddness, self._judged = {}, {}, {}, {}
-        for seen in views_of(envelope.grid, self.offsets, trace.slots):
-            view, (scores, oddness) = seen.view, envelope.scores(seen, trace.slots)
-            self._values[view], self._scores[view], self._oddness[view] = (
-                seen.values[0],
-                scores[0],
-                oddness[0],
-            )
-            self._judged[view] = (scores * seen.news)[0]
-        self.crossings = list(self._crossings(self._judged, 0, self.ticks))
+        self._seen = {
+            seen.view: seen for seen in views_of(envelope.grid, envelope.course, self.offsets, trace.slots)
+        }
+        self._scores = {view: envelope.scores(seen, trace.slots) for view, seen in self._seen.items()}
+        judged = {
+            view: self._judged(view) for view, scores in self._scores.items() if scores.max(initial=0) > 1
+        }
+        self.crossings = list(self._crossings(_beyond(judged), 0, self.ticks))
 
     def latest_score(self) -> float:
         """The highest score of any view as the batch stands; 1 is the limit."""
-        return float(min(max(scores[-1:].max(initial=0.0) for scores in self._judged.values()), MOST_SCORE))
+        return float(min(max(self._judged(view)[0, -1:].max(initial=0.0) for view in self._seen), MOST_SCORE))
 
     def peak(self, crossing: Crossing, until: int | None) -> float:
         """The variable's highest score from the crossing until that tick, or to the end."""
-        peaks = [
-            scores[crossing.seen // view.stride : until and until // view.stride, crossing.column].max(
-                initial=0
-            )
-            for view, scores in self._scores.items()
-            if view.measure == crossing.view.measure
-        ]
-        return float(min(max(peaks), MOST_SCORE))
+        peaks = self._peaks[crossing.view.measure][0, crossing.seen : until, crossing.column]
+        return min(float(peaks.max(initial=0)), MOST_SCORE)
 
     def suspects(self, first: int, until: int) -> Iterator[Crossing]:
         """The levels and rests that were unusual between two ticks, though good batches' can be too."""
-        views = [view for view in self._oddness if view.quantity not in ("variability", "lasting", "silent")]
-        return self._crossings({view: self._oddness[view] for view in views}, first, until)
+        return self._crossings(self._unusual, first, until)
 
     def stays_unusual(self, crossing: Crossing, ticks: int) -> bool:
         """Whether a suspect lasted so long, and its level was unusual on average meanwhile."""
-        oddness = self._oddness[View(crossing.view.measure)][crossing.start : crossing.end, crossing.column]
+        oddness = self._oddness[View(crossing.view.measure)][
+            0, crossing.start : crossing.end, crossing.column
+        ]
         return len(oddness) > ticks and bool(oddness.mean() > 1)
 
-    def _crossings(self, scores: Mapping[View, Floats], first: int, until: int) -> Iterator[Crossing]:
+    def _judged(self, view: View) -> Floats:
+        return self._scores[view] * self._seen[view].news
+
+    @cached_property
+    def _peaks(self) -> dict[Quantity, Floats]:
+        """The highest score of the views that are taken at each tick."""
+        peaks = {quantity: np.zeros_like(each) for quantity, each in self.offsets.items()}
+        for view, scores in self._scores.items():
+            np.maximum(rows := view.rows(peaks[view.measure]), scores, out=rows)
+        return peaks
+
+    @cached_property
+    def _oddness(self) -> dict[View, Floats]:
+        telling = (
+            each
+            for view, each in self._seen.items()
+            if view.quantity not in ("variability", "lasting", "silent")
+        )
+        return {seen.view: self.envelope.oddness(seen, self.trace.slots) for seen in telling}
+
+    @cached_property
+    def _unusual(self) -> Beyond:
+        return _beyond(self._oddness)
+
+    def _crossings(self, beyond: Beyond, first: int, until: int) -> Iterator[Crossing]:
         """A variable's quantity is followed through one excursion at a time, whichever views see it."""
-        over: dict[tuple[Quantity, int], dict[View, Ints]] = {}
-        for view, own in scores.items():
-            beyond = own[first // view.stride : until // view.stride] > 1
-            for column in np.flatnonzero(beyond.any(axis=0)).tolist():
-                rows = first // view.stride + np.flatnonzero(beyond[:, column])
-                over.setdefault((view.measure, column), {})[view] = (rows + 1) * view.stride - 1
-        for (quantity, column), ticks in over.items():
-            offsets, since = self.offsets[quantity][0, :until, column], 0
-            while ticks := {view: own for view, own in ticks.items() if len(own)}:
-                view = min(ticks, key=lambda each: (ticks[each][0], each.change, each.width))
-                found = self._follow(offsets, column, view, int(ticks[view][0]), since)
-                yield found
+        for (quantity, column), views in beyond.items():
+            offsets, since, news = self.offsets[quantity][0, :until, column], 0, first
+            while True:
+                # A view that still remembers the last excursion has no news.
+                firsts = [
+                    (ticks[index], view.change, view.width, view)
+                    for view, ticks in views.items()
+                    if (index := bisect_left(ticks, max(news, since and since + view.memory))) < len(ticks)
+                ]
+                seen, *_, view = min(firsts, key=lambda each: each[:3], default=(until, None))
+                if seen >= until:
+                    break
+                yield (found := self._follow(offsets, column, view, int(seen), since))
                 if found.end is None or found.settled is None:
                     break
-                # A view that still remembers this excursion has no news.
-                since, settled = found.end, found.settled
-                ticks = {each: own[own >= max(settled, since + each.memory)] for each, own in ticks.items()}
+                since, news = found.end, found.settled
 
     def _follow(self, offsets: Floats, column: int, view: View, seen: int, since: int) -> Crossing:
-        """The end is where the ticks' votes add up to most, once their sum has fallen well back."""
-        value = float(self._values[view][seen // view.stride, column])
+        value = float(self._seen[view].values[0, seen // view.stride, column])
         if view.quantity in RESTS:
             # A tag that stands still has held its value since the tick before.
             start = int(np.flatnonzero(offsets[:seen] == 0).max(initial=-1)) + (view.quantity == "silent")
             votes = np.where(offsets, 1.0, -len(offsets))
         else:
-            start, votes = _onset(offsets, view, value, seen, since)
-        tally = np.append(0.0, votes[seen + 1 :].cumsum())
-        fallen = np.flatnonzero(np.maximum.accumulate(tally) - tally >= max(self.quiet, view.width))
-        if not len(fallen):
-            return Crossing(column, view, value, start, seen)
-        end = seen + 1 + int(np.argmax(tally[: fallen[0]]))
-        return Crossing(column, view, value, start, seen, end, seen + int(fallen[0]))
+            first, opens = (max(since, seen + 1 - ticks) for ticks in (view.memory, view.width))
+            before = float(mean_present(offsets[first:opens])) if view.change else 0.0
+            away = (offsets - (before if math.isfinite(before) else 0)) * (1 if value > 0 else -1)
+            start, votes = _onset(away, abs(value), first if view.change else since, opens, seen)
+        end, settled = _end(votes, seen, max(self.quiet, view.width))
+        return Crossing(column, view, value, start, seen, *((end, settled) if end else ()))
 
 
-def _onset(offsets: Floats, view: View, value: float, seen: int, since: int) -> tuple[int, Floats]:
+def _beyond(scores: Mapping[View, Floats]) -> Beyond:
+    found: Beyond = {}
+    for view, own in scores.items():
+        over = own[0].T > 1
+        for column in np.flatnonzero(over.any(axis=1)).tolist():
+            ticks = (over[column].nonzero()[0] + 1) * view.stride - 1
+            found.setdefault((view.measure, column), {})[view] = ticks.tolist()
+    return found
+
+
+@compiled()
+def _onset(away: Floats, size: float, earliest: int, opens: int, seen: int) -> tuple[int, Floats]:
     """The onset, and each tick's vote: 1 at the excursion's size, and -1 on course, as in a CUSUM chart.
 
-    The size is that of the last part of the view's window that stands out most. The onset is no later than
-    that part, and as much earlier as makes the votes add up to most.
+    The size is that of the last part of the view's window that stands out most, if that is more than the
+    view's. The onset is no later than that part, and as much earlier as makes the votes add up to most.
     """
-    first, opens = (max(since, seen + 1 - ticks) for ticks in (view.memory, view.width))
-    before = np.nan_to_num(mean_present(offsets[first:opens])) if view.change else 0.0
-    away = np.nan_to_num((offsets - before) * np.sign(value))
-    sums = away[opens : seen + 1][::-1].cumsum()
-    ticks = 1 + int(np.argmax(sums / np.sqrt(1 + np.arange(len(sums)))))
-    votes = np.where(np.isnan(offsets), 0, 2 * away / max(sums[ticks - 1] / ticks, abs(value)) - 1)
-    earlier = np.minimum(votes[first if view.change else since : seen + 1 - ticks], 1)
-    return seen + 1 - ticks - int(np.argmax(np.append(0, earlier[::-1].cumsum()))), votes
+    total, best, start, part = 0.0, -np.inf, seen, 0.0
+    for tick in range(seen, opens - 1, -1):
+        total, ticks = total + (away[tick] if np.isfinite(away[tick]) else 0), seen + 1 - tick
+        if total / np.sqrt(ticks) > best:
+            best, start, part = total / np.sqrt(ticks), tick, total / ticks
+    votes, tally, best = np.zeros(len(away)), 0.0, 0.0
+    for tick, offset in enumerate(away):
+        votes[tick] = 2 * offset / max(part, size) - 1 if np.isfinite(offset) else 0
+    for tick in range(start - 1, earliest - 1, -1):
+        tally += min(votes[tick], 1)
+        if tally > best:
+            best, start = tally, tick
+    return start, votes
+
+
+@compiled(allocates=False)
+def _end(votes: Floats, seen: int, fall: int) -> tuple[int, int]:
+    """Where the votes add up to most, and where their sum has since fallen so far. Zeros until it has."""
+    tally, best, end = 0.0, 0.0, seen + 1
+    for tick in range(seen + 1, len(votes)):
+        tally += votes[tick]
+        if tally > best:
+            best, end = tally, tick + 1
+        elif best - tally >= fall:
+            return end, tick
+    return 0, 0

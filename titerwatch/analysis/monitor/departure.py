@@ -52,7 +52,7 @@ class DepartureWatch:
             return []
         self._offline = offline
         trace = self._grid.trace(self._inline, self._step, offline, complete, steps)
-        so_far = Traces(trace.mean[:, :judged], trace.spread[:, :judged], trace.slots[:, :judged])
+        so_far = Traces._make(each[:, :judged] for each in trace)
         judgement = Judgement(self._envelope, so_far)
         self.score = judgement.latest_score() or None
         current = {_key(each): each for each in judgement.crossings}
@@ -120,7 +120,7 @@ class DepartureWatch:
         self._known_at = np.append(self._known_at, rows.known_at[np.searchsorted(completed, ticks, "right")])
         self._inline = np.pad(self._inline, ((0, 0), (0, len(ticks)), (0, 0)), constant_values=np.nan)
         if len(kept := np.flatnonzero(whole & (own >= first))):
-            reduced = grid.reduce(self._tags, own[kept] - first, values[kept], 0.0)
+            reduced = grid.reduce(self._tags, own[kept] - first, values[kept], np.zeros_like(values[kept]))
             self._inline[:, first : first + reduced.shape[1]] = reduced
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from titerwatch.analysis.baseline.baseline import Baseline
 from titerwatch.analysis.baseline.constants import MARGINAL
-from titerwatch.analysis.baseline.course import at, variance_of
+from titerwatch.analysis.baseline.course import at
 from titerwatch.analysis.baseline.trace import Grid, lab_results
 from titerwatch.analysis.baseline.views import RESTS, View, mean_present
 from titerwatch.analysis.case import Case
@@ -51,7 +51,7 @@ def excursions(baseline: Baseline, case: Case) -> tuple[Excursion, ...]:
     if baseline.envelope is None:
         return ()
     envelope = baseline.envelope.for_step(case.profile.step if case.profile else 0.0)
-    judgement = Judgement(envelope, envelope.grid.traces_of([case]))
+    judgement = Judgement(envelope, envelope.grid.trace_of(case))
     certain = [each for each in judgement.crossings if each.view.quantity != "silent"]
     certain += [each for each in _missed_pulses(baseline, judgement) if not any(map(each.overlaps, certain))]
     if not certain:
@@ -106,7 +106,7 @@ def describe(
 
     kind: Kind = "lab" if lab else "level"
     if view.quantity == "variability":
-        variances = variance_of(judgement.trace, len(grid.tags))[:, span], at(course.variance, slots)
+        variances = judgement.trace.variance[:, span], at(course.variance, slots)
         value, usual = (math.sqrt(abs(mean_present(each[0, :, column]))) for each in variances)
         ratio = f"{value / usual:.2g} times as much as in" if usual else "unlike"
         kind, text = "variability", f"{variable} varied {ratio} good batches"
