@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 from titerwatch.analysis.baseline.constants import FEWEST_TO_JUDGE
-from titerwatch.analysis.baseline.schedule import review
+from titerwatch.analysis.baseline.schedule import review_finished
 from titerwatch.analysis.listing import listed, reasons_listed
 from titerwatch.analysis.monitor.excursions import Excursion
 from titerwatch.analysis.rootcause.evidence.findings import PLAIN, Finding
@@ -105,7 +105,7 @@ def _missing_steps(narrator: Narrator) -> list[str]:
     story, profile = narrator.story, narrator.story.case.profile
     if profile is None:
         return []
-    verdicts = review(profile.division.transitions, story.baseline.expected, profile.duration)
+    verdicts = review_finished(profile, story.baseline.expected)
     missing, came, lacked = defaultdict(list), defaultdict(list), []
     for due in (each.expected for each in verdicts if each.kind == "missed" and each.expected):
         own = [each for each in story.excursions if each.variable in due.tags[:1]]

@@ -13,7 +13,7 @@ from titerwatch.analysis.baseline import constants
 from titerwatch.analysis.baseline.alignment import Landmarks
 from titerwatch.analysis.baseline.course import at, without_each
 from titerwatch.analysis.baseline.envelope import Envelope, fit_envelope
-from titerwatch.analysis.baseline.schedule import blind_spans, review, schedule_of
+from titerwatch.analysis.baseline.schedule import Verdict, review_finished, schedule_of
 from titerwatch.analysis.baseline.trace import Grid
 from titerwatch.analysis.baseline.views import View, mean_present
 from titerwatch.analysis.batch import DAY, Floats
@@ -54,29 +54,27 @@ class Baseline:
         return schedule_of(self.profiles, self.configured)
 
     @cached_property
-    def telling(self) -> frozenset[str]:
-        """The schedule's verdicts that are worth a warning, since no good batch has had one like them.
+    def regimes(self) -> tuple[Expected, ...]:
+        """The changes of regime that good batches have, such as a loop that starts."""
+        return schedule_of(self.profiles, kind="regime")
 
-        Where transitions stray in good batches too, the envelope alone can tell which of them matter.
+    def warns(self, verdict: Verdict) -> bool:
+        """Whether it is worth a warning: no good batch has had one like it, or the user stated the schedule.
+
+        Measured tags wander, and the envelope knows how far. So their strays are left to it, as is their
+        part in a transition that came.
         """
-        reviews = (
-            review(
-                each.division.transitions,
-                self.expected,
-                each.duration,
-                blind=blind_spans(each.time, each.lowest, each.step),
-            )
-            for each in self.profiles
-        )
-        had = {
-            v.kind
-            for verdicts in reviews
-            for v in verdicts
-            if v.transition is None or v.transition.kind == "step"
-        }
-        strays = {"unexpected", "early", "late"}
-        stated = {"missed", "early", "late"} if self.configured else set()
-        return frozenset(stated | ({"missed"} - had) | (set() if had & strays else strays))
+        found, due = verdict.transition, verdict.expected
+        stated = self.configured and verdict.kind in ("missed", "early", "late")
+        if not (fault := verdict.fault) or not (stated or fault not in self._usual_faults):
+            return False
+        whole = found is None and due in (*self.expected, *self.regimes)
+        tags = found.tags if found else due.tags if due else ()
+        return whole or not self.ready or any(self.role(tag) != "measured" for tag in tags)
+
+    @cached_property
+    def _usual_faults(self) -> frozenset[tuple[str, ...] | None]:
+        return frozenset(v.fault for each in self.profiles for v in review_finished(each, self.expected))
 
     @cached_property
     def length(self) -> float:

@@ -1,10 +1,11 @@
 """Recognise the same transition in different batches, by its time and by the tags that moved."""
 
 import math
-from collections import Counter
+from bisect import bisect
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import median
+from statistics import median, mode
 
 from titerwatch.analysis.baseline.constants import (
     LEAST_TOLERANCE,
@@ -23,51 +24,61 @@ def match(transitions: Sequence[Transition], expected: Sequence[Expected]) -> tu
 
     The closest pairs go first, and each expected transition is used once. A late one still matches.
     """
-    return _match(transitions, expected, max((each.time for each in expected), default=0.0))
-
-
-def _match(
-    transitions: Sequence[Transition], expected: Sequence[Expected], length: float
-) -> tuple[int | None, ...]:
-    pairs = []
+    length, pairs = max((each.time for each in expected), default=0.0), []
     for index, candidate in enumerate(expected):
         reach = None
         for position, transition in enumerate(transitions):
             offset = abs(transition.start - candidate.time)
-            if offset > max(candidate.tolerance, REACH_OF_RECIPE * length) or transition.kind != "step":
+            if offset > max(candidate.tolerance, REACH_OF_RECIPE * length):
                 continue
-            likeness = _likeness(transition.tags, transition.moves, candidate)
-            if likeness and offset <= (reach := reach or _reach(candidate, expected, length)):
+            alike = likeness(transition, candidate)
+            if alike and offset <= (reach := reach or _reach(candidate, expected, length)):
                 lacks_sign = bool(candidate.tags) and candidate.tags[0] not in transition.tags
-                unlike = 0.5 * lacks_sign + 0.5 * (1 - candidate.share) + 0.1 * (1 - likeness)
+                unlike = 0.5 * lacks_sign + 0.5 * (1 - candidate.share) + 0.1 * (1 - alike)
                 pairs.append((offset / (reach or 1.0) + unlike, position, index))
-    matched: list[int | None] = [None] * len(transitions)
+    return tuple(map(_closest_first(pairs).get, range(len(transitions))))
+
+
+def _closest_first(pairs: Sequence[tuple[float, int, int]]) -> dict[int, int]:
+    """Of (distance, position, index), those that use no position or index twice."""
+    matched: dict[int, int] = {}
     for _, position, index in sorted(pairs):
-        if matched[position] is None and index not in matched:
+        if position not in matched and index not in matched.values():
             matched[position] = index
-    return tuple(matched)
+    return matched
 
 
-def _likeness(tags: Sequence[str], moves: Sequence[Move], expected: Expected) -> float:
-    """The share of all tags named that moved the same way in both. A transition without tags fits any."""
+def likeness(one: Transition | Expected, expected: Expected) -> float:
+    """The share of all tags named that moved the same way in both. A transition without tags fits any.
+
+    A step is like no regime. What the user expects has no moves, and may come as either.
+    """
+    if (
+        one.moves
+        and expected.moves
+        and (one.moves[0].feature == "level") != (expected.moves[0].feature == "level")
+    ):
+        return 0.0
+    tags = {*one.tags}
     if not expected.tags or not tags:
         return 0.5
+    if not (shared := tags.intersection(expected.tags)):
+        return 0.0
     rises = {move.tag: move.change > 0 for move in expected.moves}
-    opposed = {move.tag for move in moves if move.tag in rises and rises[move.tag] != (move.change > 0)}
-    return len(set(tags) & set(expected.tags) - opposed) / len({*tags, *expected.tags})
+    opposed = {move.tag for move in one.moves if move.tag in rises and rises[move.tag] != (move.change > 0)}
+    return len(shared - opposed) / len(tags.union(expected.tags))
 
 
 def _reach(one: Expected, expected: Sequence[Expected], length: float) -> float:
-    spacings = [
-        REACH_TO_NEIGHBOUR * abs(other.time - one.time)
-        for other in expected
-        if other is not one and _likeness(other.tags, other.moves, one)
-    ]
-    return max(one.tolerance, min([*spacings, REACH_OF_RECIPE * length]))
+    others = sorted(
+        (each for each in expected if each is not one), key=lambda each: abs(each.time - one.time)
+    )
+    spacing = next((abs(other.time - one.time) for other in others if likeness(other, one)), math.inf)
+    return max(one.tolerance, min(REACH_TO_NEIGHBOUR * spacing, REACH_OF_RECIPE * length))
 
 
-def learn_expected(divisions: Sequence[Division]) -> tuple[Expected, ...]:
-    """The transitions that more than half of the batches have, in order of time.
+def learn_expected(divisions: Sequence[Division], kind: str = "step") -> tuple[Expected, ...]:
+    """The transitions of a `kind` that more than half of the batches have, in order of time.
 
     Each tag's moves are lined up by themselves, since two tags may move together in only some batches.
     The best-attested series of moves then claim their transitions first. A batch that ended before
@@ -75,15 +86,15 @@ def learn_expected(divisions: Sequence[Division]) -> tuple[Expected, ...]:
     """
     ends = [division.duration for division in divisions]
     length = median(ends or [0.0])
-    signs = sorted(
-        {sign for division in divisions for each in division.step_transitions for sign in _signs(each)}
-    )
+    by_sign: dict[tuple[str, bool], list[list[Transition]]] = defaultdict(lambda: [[] for _ in divisions])
+    for batch, division in enumerate(divisions):
+        for transition in (each for each in division.transitions if each.kind == kind):
+            for sign in {(move.tag, move.change > 0) for move in transition.moves} or {("", True)}:
+                by_sign[sign][batch].append(transition)
     series = []
-    for sign in signs:
-        groups = _line_up(
-            [[t for t in each.step_transitions if sign in _signs(t)] for each in divisions], length
-        )
-        series += [(len(group), len(groups), sign[0], group) for group in groups]
+    for (tag, _), batches in sorted(by_sign.items()):
+        groups = _line_up(batches, length)
+        series += [(len(group), len(groups), tag, group) for group in groups]
 
     claimed: set[tuple[int, Transition]] = set()
     expected = []
@@ -96,43 +107,50 @@ def learn_expected(divisions: Sequence[Division]) -> tuple[Expected, ...]:
                 claimed.update(members)
                 expected.append(_typical(group, tag, LEAST_TOLERANCE * length, share))
     expected.sort(key=lambda each: each.time)
-    return tuple(replace(each, name=f"transition {number}") for number, each in enumerate(expected, 1))
-
-
-def _signs(transition: Transition) -> set[tuple[str, bool]]:
-    """Each tag that moved, and whether it rose."""
-    return {(move.tag, move.change > 0) for move in transition.moves} or {("", True)}
+    return tuple(
+        replace(each, name=f"{'transition' if kind == 'step' else kind} {number}")
+        for number, each in enumerate(expected, 1)
+    )
 
 
 def _line_up(batches: Sequence[Sequence[Transition]], length: float) -> list[list[tuple[int, Transition]]]:
     """Group transitions of one kind by time, with at most one from each batch in a group."""
-    usual_count = median(map(len, batches))
-    order = sorted(
-        range(len(batches)), key=lambda b: (abs(len(batches[b]) - usual_count), [t.start for t in batches[b]])
-    )
-
-    def centres(groups: list[list[tuple[int, Transition]]]) -> list[Expected]:
-        return [Expected("", _time([each for _, each in group]), 0.0, ()) for group in groups]
-
+    starts, usual_count = [[each.start for each in own] for own in batches], median(map(len, batches))
+    order = sorted(range(len(batches)), key=lambda b: (abs(len(batches[b]) - usual_count), starts[b]))
     sample = order[:: math.ceil(len(order) / MOST_FOUNDERS)]
-    groups: list[list[tuple[int, Transition]]] = []
+    founded: list[list[float]] = []
+    centres: list[float] = []
     for batch in sample:
-        for transition, index in zip(
-            batches[batch], _match(batches[batch], centres(groups), length), strict=True
-        ):
-            if index is None:
-                groups.append([(batch, transition)])
+        joined = _nearest(starts[batch], centres, length)
+        for position, start in enumerate(starts[batch]):
+            if position in joined:
+                founded[joined[position]].append(start)
+                centres[joined[position]] = median(founded[joined[position]])
             else:
-                groups[index].append((batch, transition))
+                founded.append([start])
+                centres.append(start)
 
     # The first batches shaped the groups, and rare transitions narrowed their neighbours' reach.
-    common = centres([group for group in groups if len(group) > len(sample) / 4])
-    groups = [[] for _ in common]
+    centres = [median(group) for group in founded if len(group) > len(sample) / 4]
+    groups: list[list[tuple[int, Transition]]] = [[] for _ in centres]
     for batch in order:
-        for transition, index in zip(batches[batch], _match(batches[batch], common, length), strict=True):
-            if index is not None:
-                groups[index].append((batch, transition))
+        for position, index in _nearest(starts[batch], centres, length).items():
+            groups[index].append((batch, batches[batch][position]))
     return [group for group in groups if group]
+
+
+def _nearest(starts: Sequence[float], centres: Sequence[float], length: float) -> dict[int, int]:
+    """As `match`, by time alone. Only the centre on each side of a start can reach it."""
+    order, pairs = sorted(range(len(centres)), key=centres.__getitem__), []
+    times = [-math.inf, *sorted(centres), math.inf]
+    for position, start in enumerate(starts):
+        after = bisect(times, start)
+        for place in range(max(after - 1, 1), min(after, len(centres)) + 1):
+            spacing = min(times[place] - times[place - 1], times[place + 1] - times[place])
+            reach = min(REACH_TO_NEIGHBOUR * spacing, REACH_OF_RECIPE * length)
+            if (offset := abs(start - times[place])) <= reach:
+                pairs.append((offset / (reach or 1.0), position, order[place - 1]))
+    return _closest_first(pairs)
 
 
 def _time(group: Sequence[Transition]) -> float:
@@ -151,6 +169,8 @@ def _typical(group: Sequence[Transition], sign: str, least: float, share: float)
     moves = []
     for tag in tags:
         own = [move for transition in group for move in transition.moves if move.tag == tag]
+        feature = mode(move.feature for move in own)
+        own = [move for move in own if move.feature == feature]
         before = median(move.before for move in own)
-        moves.append(Move(tag, before, before + median(move.change for move in own), own[0].unit))
+        moves.append(replace(own[0], before=before, after=before + median(move.change for move in own)))
     return Expected("", time, max(least, TOLERANCE_SDS * scatter), tags, tuple(moves), share)

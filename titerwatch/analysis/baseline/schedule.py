@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from titerwatch.analysis.baseline.alignment import known_at
 from titerwatch.analysis.baseline.constants import EARLY_TOLERANCES, FEWEST_TO_EXPECT, GRACE, RELIABLE_SHARE
-from titerwatch.analysis.baseline.matching import learn_expected, match
+from titerwatch.analysis.baseline.matching import learn_expected, likeness, match
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.profile import BatchProfile
-from titerwatch.analysis.transitions.results import Expected, Transition
+from titerwatch.analysis.transitions.results import Expected, Move, Transition
 
 Kind = Literal["expected", "unexpected", "early", "late", "missed", "unjudged"]
 Spans = Sequence[tuple[float, float]]
@@ -29,12 +29,42 @@ class Verdict:
     expected: Expected | None
     at: float = 0.0
 
+    @property
+    def fault(self) -> tuple[str, ...] | None:
+        """What went wrong, if anything: a tag's step was missed, or any step strayed. No regime strays."""
+        if self.kind == "missed" and self.expected:
+            return ("missed", *self.expected.tags[:1])
+        stray = (
+            self.kind in ("unexpected", "early", "late")
+            and self.transition
+            and self.transition.kind == "step"
+        )
+        return ("stray",) if stray else None
 
-def schedule_of(profiles: Sequence[BatchProfile], expected: Sequence[Expected] = ()) -> tuple[Expected, ...]:
+
+class Levels(NamedTuple):
+    """A batch's (rows, tags) means, and when each row was known."""
+
+    tags: Sequence[str]
+    time: Floats
+    values: Floats
+
+    def made(self, move: Move, start: float, end: float) -> bool:
+        """Whether the tag went half of that way between two times, if only for a while, or may have."""
+        first, after = self.time.searchsorted((start, end), "right")
+        if move.tag not in self.tags or not after:
+            return True
+        way = self.values[max(first - 1, 0) : after, self.tags.index(move.tag)] / move.change
+        return bool(np.isnan(way[0] + way[-1]) or np.fmax.reduce(way - np.fmin.accumulate(way)) >= 0.5)
+
+
+def schedule_of(
+    profiles: Sequence[BatchProfile], expected: Sequence[Expected] = (), kind: str = "step"
+) -> tuple[Expected, ...]:
     """The transitions that the user has stated, or else those that these batches usually have."""
     if expected or len(profiles) < FEWEST_TO_EXPECT:
         return tuple(sorted(expected, key=lambda each: each.time))
-    return learn_expected([profile.division for profile in profiles])
+    return learn_expected([profile.division for profile in profiles], kind)
 
 
 def blind_spans(time: Floats, values: Floats, step: float) -> list[tuple[float, float]]:
@@ -44,12 +74,18 @@ def blind_spans(time: Floats, values: Floats, step: float) -> list[tuple[float, 
 
 
 def review(
-    transitions: Sequence[Transition], expected: Sequence[Expected], now: float, *, blind: Spans = ()
+    transitions: Sequence[Transition],
+    expected: Sequence[Expected],
+    now: float,
+    *,
+    blind: Spans = (),
+    levels: Levels | None = None,
 ) -> list[Verdict]:
     """The verdicts due at `now`: those on transitions in order of detection, then those on absences.
 
     Each rests only on what was known when it fell due, so a later call repeats it. A feed that comes after it
     was called missed keeps that verdict and gains a "late" one. `blind` are the spans without data.
+    A step that the `levels` show is not missed, though it was too quiet for the detector.
     """
     known = sorted((each for each in transitions if known_at(each) <= now), key=known_at)
     if not expected:
@@ -62,10 +98,23 @@ def review(
         at = known_at(transition) + (verdict.kind != "expected") * _grace(transition.start)
         if at <= now:
             verdicts.append(replace(verdict, at=at))
-    absences = (
-        _absence(one, expected, seen, now, blind) for one, seen in zip(expected, sightings.seen, strict=True)
-    )
-    return verdicts + [verdict for verdict in absences if verdict]
+    for one, seen in zip(expected, sightings.seen, strict=True):
+        if (verdict := _absence(one, expected, seen, now, blind)) and not (levels and _came(verdict, levels)):
+            verdicts.append(verdict)
+    return verdicts
+
+
+def review_finished(profile: BatchProfile, expected: Sequence[Expected]) -> list[Verdict]:
+    blind = blind_spans(profile.time, profile.lowest, profile.step)
+    levels = Levels(profile.tags, profile.time, profile.mean)
+    return review(profile.division.transitions, expected, profile.duration, blind=blind, levels=levels)
+
+
+def _came(absence: Verdict, levels: Levels) -> bool:
+    if not (due := absence.expected):
+        return False
+    steps = [move for move in due.moves if move.feature == "level" and move.change]
+    return bool(steps) and all(levels.made(move, due.time - due.tolerance, absence.at) for move in steps)
 
 
 class _Sightings:
@@ -81,7 +130,7 @@ class _Sightings:
             (offset, index)
             for index, one in enumerate(self._expected)
             if (offset := abs(transition.start - one.time)) <= one.tolerance
-            and match([transition], [one])[0] is not None
+            and likeness(transition, one)
             and not _concerned(transition, one) <= self._punctual[index]
         ]
         if not due:

@@ -9,6 +9,7 @@ import pandas as pd
 from titerwatch.analysis.baseline.baseline import Baseline
 from titerwatch.analysis.baseline.constants import STALE
 from titerwatch.analysis.baseline.envelope import Envelope
+from titerwatch.analysis.baseline.schedule import Levels
 from titerwatch.analysis.baseline.trace import Traces
 from titerwatch.analysis.monitor.crossings import Crossing, Judgement
 from titerwatch.analysis.monitor.events import Notice
@@ -74,12 +75,14 @@ class DepartureWatch:
             found.append(Notice("overrun", tick * self._grid.tick, self._known(tick), (), text, "info"))
         return found
 
-    def moved(self, tag: str, start: float, end: float) -> float:
-        """How far a tag went between two times, by the last whole tick before each. NaN if not known."""
-        ticks = np.maximum(self._grid.tick_of(np.array([start, end])) - 1, 0)
-        if tag not in self._grid.tags or ticks[1] >= len(self._known_at):
-            return np.nan
-        return float(np.diff(self._inline[0, ticks, self._grid.tags.index(tag)])[0])
+    @property
+    def levels(self) -> Levels:
+        return Levels(self._grid.tags, self._known_at, self._inline[0])
+
+    def off_course(self, tags: Sequence[str], time: float) -> bool:
+        """Whether a departure of one of the tags was open then."""
+        own = (each for each in self._departures.values() if each.tags[0] in tags)
+        return any(each.known_at <= time < (each.settled_at or np.inf) for each in own)
 
     def _tell(self, judgement: Judgement, crossings: list[Crossing], seen: int) -> Iterator[Notice]:
         """Those of one tick, as they were then. After a quiet time, their likeliest cause comes first."""

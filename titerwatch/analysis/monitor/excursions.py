@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -12,11 +11,13 @@ import pandas as pd
 from titerwatch.analysis.baseline.baseline import Baseline
 from titerwatch.analysis.baseline.constants import MARGINAL
 from titerwatch.analysis.baseline.course import at
+from titerwatch.analysis.baseline.schedule import review_finished
 from titerwatch.analysis.baseline.trace import Grid, lab_results
 from titerwatch.analysis.baseline.views import RESTS, View, mean_present
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.crossings import Crossing, Judgement
 from titerwatch.analysis.monitor.origin import opening
+from titerwatch.analysis.profile import BatchProfile
 
 Kind = Literal["stuck", "level", "drift", "variability", "lab"]
 
@@ -53,7 +54,10 @@ def excursions(baseline: Baseline, case: Case) -> tuple[Excursion, ...]:
     envelope = baseline.envelope.for_step(case.profile.step if case.profile else 0.0)
     judgement = Judgement(envelope, envelope.grid.trace_of(case))
     certain = [each for each in judgement.crossings if each.view.quantity != "silent"]
-    certain += [each for each in _missed_pulses(baseline, judgement) if not any(map(each.overlaps, certain))]
+    missed = _missed(baseline, case.profile, envelope.grid) if case.profile else ()
+    certain += [
+        each for each in missed if each.seen < judgement.ticks and not any(map(each.overlaps, certain))
+    ]
     if not certain:
         return ()
     strong = [each for each in certain if judgement.peak(each, each.end) >= MARGINAL] or certain
@@ -72,21 +76,27 @@ def excursions(baseline: Baseline, case: Case) -> tuple[Excursion, ...]:
     return tuple(describe(baseline, judgement, each, each.end or last, case.offline) for each in story)
 
 
-def _missed_pulses(baseline: Baseline, judgement: Judgement) -> Iterator[Crossing]:
-    """Those that every good batch had, and this one lacks. No view shows that, as they vary in time."""
-    grid, slots = judgement.envelope.grid, judgement.trace.slots[0]
-    sure = [
-        each for each in baseline.expected if each.share == 1 and each.moves and each.tags[0] in grid.tags
-    ]
-    for due, back in combinations(sure, 2):
-        undoes = back.tags[0] == due.tags[0] and back.moves[0].change * due.moves[0].change < 0
-        opens, time, closes = grid.tick_of(due.time + due.tolerance * np.arange(-1, 2))
-        if not (undoes and back.time - due.time < due.tolerance and opens > 0 and slots.max() > closes):
-            continue
-        ticks, column = np.flatnonzero((slots >= opens) & (slots <= closes)), grid.tags.index(due.tags[0])
-        if len(ticks) and np.ptp(judgement.trace.mean[0, ticks, column]) < abs(due.moves[0].change) / 2:
-            start, end = int(ticks[np.argmax(slots[ticks] >= time)]), int(ticks[-1]) + 1
-            yield Crossing(column, View("level"), -due.moves[0].change, start, end - 1, end, end)
+def _missed(baseline: Baseline, profile: BatchProfile, grid: Grid) -> Iterator[Crossing]:
+    """The usual steps that this batch lacks. No view shows a pulse that varies in time."""
+    for verdict in review_finished(profile, baseline.expected):
+        due = verdict.expected
+        if (
+            verdict.kind == "missed"
+            and due
+            and due.moves
+            and due.tags[0] in grid.tags
+            and baseline.warns(verdict)
+        ):
+            start, seen = grid.tick_of(np.array([due.time, verdict.at])).tolist()
+            yield Crossing(
+                grid.tags.index(due.tags[0]),
+                View("level"),
+                -due.moves[0].change,
+                start,
+                seen,
+                seen + 1,
+                seen + 1,
+            )
 
 
 def describe(

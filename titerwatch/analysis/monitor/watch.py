@@ -1,7 +1,7 @@
 """The whole live analysis of one batch. The daemon and `replay` both run this, and nothing besides."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -78,21 +78,15 @@ class Watch:
         rows = self._cleaner.update(time, values, last=last)
         self.detector.update(rows)
         self.judged = rows.time
-        transitions = self.detector.transitions
         notices = self._probes.update(time, values)
         if self.departures:
             notices += self.departures.update(rows, offline, steps)
-        # A transition that waits for other tags to join it is judged at the end; an absence is not.
-        verdicts = review(
-            transitions, self._baseline.expected, math.inf if last else self.now, blind=self._blind
-        )
-        for verdict in verdicts:
+        for verdict in self._verdicts(last):
             found = verdict.transition
             key = verdict.expected if found is None else (found.start, found.detected_at, verdict.kind)
             if key not in self._told and (found or (verdict.kind == "missed" and verdict.at <= self.now)):
                 self._told.add(key)
-                if found or not self._came_unreported(verdict):
-                    notices.append(self._schedule_notice(verdict))
+                notices.append(self._schedule_notice(verdict))
         for each in forecasts:
             bad = self._is_good(each.lower) is False and self._is_good(each.upper) is False
             if bad and each.day * DAY <= self.now and each.day not in self._told:
@@ -105,20 +99,22 @@ class Watch:
                 notice.text += f" ({place})"
         self._events.add(notices)
 
-    def _came_unreported(self, missed: Verdict) -> bool:
-        """Whether its tags made half of their usual steps after all, too quietly for the detector."""
-        due, watch = missed.expected, self.departures
-        if not (due and due.moves and watch) or due.moves[0].feature != "level":
-            return False
-        span = due.time - due.tolerance, due.time + due.tolerance
-        return not any(watch.moved(move.tag, *span) * move.change < move.change**2 / 2 for move in due.moves)
+    def _verdicts(self, last: bool) -> Iterator[Verdict]:
+        """A transition that waits for other tags to join it is judged at the end; an absence is not.
+
+        A regime takes long to detect, so it is missed only where its tags have also left their course.
+        """
+        found, watch, now = self.detector.transitions, self.departures, math.inf if last else self.now
+        levels = watch.levels if watch else None
+        yield from review(found, self._baseline.expected, now, blind=self._blind, levels=levels)
+        if watch and self._baseline.regimes:
+            for each in review(found, self._baseline.regimes, now, blind=self._blind):
+                if each.kind == "missed" and each.expected and watch.off_course(each.expected.tags, each.at):
+                    yield each
 
     def _schedule_notice(self, verdict: Verdict) -> Notice:
-        """What good batches also do is information. So is a change of regime, unless it fails to come."""
         found, due, at = verdict.transition, verdict.expected, min(verdict.at, self.now)
-        warns = verdict.kind in self._baseline.telling and (found is None or found.kind == "step")
-        if found and self._baseline.ready:  # Measured tags wander, and the envelope knows how far.
-            warns &= any(self._baseline.role(tag) != "measured" for tag in found.tags)
+        warns = self._baseline.warns(verdict)
         named = warns or verdict.kind in ("expected", "missed")
         kind = f"{verdict.kind} transition" if named else "transition"
         timing = ""
