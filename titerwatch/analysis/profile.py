@@ -1,7 +1,7 @@
 """A batch reduced to what comparisons across batches need, so that its raw samples are read once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from titerwatch.analysis.batch import Clock, Floats
 from titerwatch.analysis.recipe_steps import RecipeStep
@@ -57,3 +57,8 @@ class BatchProfile:
     def landmarks(self) -> tuple[Transition | RecipeStep, ...]:
         """All that the batch can be aligned on."""
         return (*self.division.transitions, *self.steps)
+
+    def outline(self) -> "BatchProfile":
+        """Without its blocks."""
+        time, none = self.time[:0].copy(), self.mean[:0].copy()
+        return replace(self, time=time, mean=none, spread=none, lowest=none, highest=none)

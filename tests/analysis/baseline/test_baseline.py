@@ -6,7 +6,7 @@ import pytest
 from rigs.history import altered, finished, usual
 from titerwatch.analysis.baseline.baseline import fit_baseline
 from titerwatch.analysis.baseline.course import without_each
-from titerwatch.analysis.baseline.envelope import fit_envelope
+from titerwatch.analysis.baseline.limits import fit_envelope
 from titerwatch.analysis.baseline.outcome import is_good
 from titerwatch.analysis.baseline.trace import Grid, Traces
 from titerwatch.analysis.baseline.views import running_views
@@ -14,6 +14,7 @@ from titerwatch.analysis.batch import DAY, HOUR, Batch
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.crossings import Judgement
 from titerwatch.analysis.monitor.excursions import excursions
+from titerwatch.analysis.monitor.watch import played
 from titerwatch.analysis.profiling import profile_of
 from titerwatch.analysis.signal.declared import DeclaredTags
 from titerwatch.analysis.transitions.results import Expected
@@ -131,3 +132,22 @@ def test_limits_keep_the_stated_rate_with_normal_and_with_heavy_tails(freedom):
 )
 def test_whether_a_batch_is_good(outcome, rule, verdict):
     assert is_good(outcome, **rule) is verdict
+
+
+def test_a_lean_baseline_holds_no_samples_and_tells_the_same():
+    batch = altered(simulate(100, interval=300).batch, "pH 1", 5 * DAY, 6 * DAY, lambda x: x + 0.4)
+    lean = usual().lean()
+    told = [
+        [(e.first.known_at, e.first.text) for e in played(each, batch).events] for each in (usual(), lean)
+    ]
+    assert told[0] == told[1] and any("pH 1" in text for _, text in told[1])
+    assert not any(profile.mean.size for profile in lean.profiles)
+
+
+def test_the_limits_do_not_depend_on_how_many_variables_are_fitted_at_a_time(monkeypatch):
+    whole = usual(8).envelope
+    monkeypatch.setattr("titerwatch.analysis.baseline.limits._CELLS", 1)
+    parts = fit_baseline(usual(8).cases).envelope
+    assert whole.grid.additions and whole.heights == pytest.approx(parts.heights, rel=1e-3)
+    for view, band in whole.bands.items():
+        assert np.allclose(band, parts.bands[view], rtol=1e-3, equal_nan=True)

@@ -12,6 +12,7 @@ from titerwatch.analysis.monitor.forecast import Forecast
 from titerwatch.analysis.monitor.watch import Watch, played
 from titerwatch.analysis.profiling import profile_of
 from titerwatch.analysis.signal.declared import DeclaredTags
+from titerwatch.analysis.transitions.results import Expected
 from titerwatch.simulator.culture import Recipe, simulate
 
 RUN = simulate(100, interval=300)
@@ -145,3 +146,25 @@ def test_any_length_and_interval_is_judged_with_dead_constant_and_unknown_tags(r
     moved = altered(batch(20, own_rows, own_step), "set point", 0, DAY, lambda x: x + 1)
     assert [event.first.tags for event in warnings(played(baseline, moved))] == [("set point",)]
     assert excursions(baseline, Case("N", profile_of(moved)))[0].variable == "set point"
+
+
+def with_control(seed, starts=True):
+    """A stirrer that a loop begins to raise at about 30 hours."""
+    random, hours = np.random.default_rng(seed), np.arange(1200) / 12
+    rise = np.maximum(hours - random.normal(30, 0.5), 0) * 5 * starts
+    return Batch(f"B{seed}", hours * HOUR, (400 + rise + random.normal(0, 1, 1200))[:, None], ("stirrer",))
+
+
+def test_a_regime_is_information_unless_it_fails_to_come():
+    baseline = fit_baseline([Case(f"B{seed}", profile_of(with_control(seed))) for seed in range(12)])
+    assert {event.first.severity for event in played(baseline, with_control(50)).events} == {"info"}
+    (event,) = warnings(played(baseline, with_control(50, starts=False)))
+    (missed,) = [each for each in (event.first, *event.updates) if each.kind == "missed transition"]
+    assert missed.tags == ("stirrer",) and missed.start == pytest.approx(30 * HOUR, abs=2 * HOUR)
+
+
+@pytest.mark.parametrize("starts", [True, False])
+def test_a_regime_that_the_user_expects_is_missed_only_if_it_fails_to_come(starts):
+    baseline = fit_baseline((), expected=[Expected("DO control", 30 * HOUR, 10 * HOUR, ("stirrer",))])
+    (event,) = played(baseline, with_control(50, starts)).events
+    assert event.first.kind == ("expected transition" if starts else "missed transition")

@@ -120,10 +120,12 @@ def usual_so_far(
     usual, shift, previous = np.array(time, dtype=float), 0.0, 0
     for due in anchors:
         moves = [move for move in due.moves if move.tag in tags and move.change]
-        made = [(values[:, tags.index(move.tag)] - move.before) / move.change for move in moves]
-        beyond = mean_present(np.clip(np.reshape(made, (-1, len(time))), 0, 1)) > 0.5
-        firsts = np.flatnonzero(run_lengths(beyond[None])[0] == hold) + 1 - hold
-        firsts = firsts[(firsts > previous) & (np.abs(time[firsts] + shift - due.time) <= due.tolerance)]
+        opens = max(previous + 1, int(time.searchsorted(due.time - due.tolerance - shift)))
+        closes = int(time.searchsorted(due.time + due.tolerance - shift, "right"))
+        window = values[opens - 1 : closes + hold - 1, [tags.index(move.tag) for move in moves]]
+        made = (window - [move.before for move in moves]) / [move.change for move in moves]
+        firsts = np.flatnonzero(run_lengths(mean_present(made.clip(0, 1), 1)[None] > 0.5)[0] == hold)
+        firsts = firsts[firsts >= hold] + opens - hold
         if len(firsts):
             row = previous = int(firsts[0])
             shift = due.time - time[row] + (time[1] - time[0]) / 2

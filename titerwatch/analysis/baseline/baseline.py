@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import compress
+from statistics import median
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +13,10 @@ from numpy.typing import ArrayLike
 from titerwatch.analysis.baseline import constants
 from titerwatch.analysis.baseline.alignment import Landmarks
 from titerwatch.analysis.baseline.course import at, without_each
-from titerwatch.analysis.baseline.envelope import Envelope, fit_envelope
+from titerwatch.analysis.baseline.envelope import Envelope
+from titerwatch.analysis.baseline.limits import fit_envelope
 from titerwatch.analysis.baseline.schedule import Verdict, review_finished, schedule_of
-from titerwatch.analysis.baseline.trace import Grid
+from titerwatch.analysis.baseline.trace import Grid, Traces
 from titerwatch.analysis.baseline.views import View, mean_present
 from titerwatch.analysis.batch import DAY, Floats
 from titerwatch.analysis.case import Case, Exclusion
@@ -77,23 +79,35 @@ class Baseline:
         return frozenset(v.fault for each in self.profiles for v in review_finished(each, self.expected))
 
     @cached_property
+    def twins_parted(self) -> Mapping[frozenset[str], float]:
+        """How far each pair of twin probes has moved apart in any good batch."""
+        parted: dict[frozenset[str], float] = {}
+        for profile in self.profiles:
+            for pair in self.declared.twin_pairs(profile.tags, profile.units):
+                one, other = (profile.mean[:, profile.tags.index(tag)] for tag in pair)
+                if len(gaps := (one - other)[np.isfinite(one - other)]):
+                    parted[frozenset(pair)] = max(
+                        parted.get(frozenset(pair), 0), np.abs(gaps - gaps[0]).max()
+                    )
+        return parted
+
+    @cached_property
     def length(self) -> float:
         return float(np.median([_length(case) for case in self.cases] or [0]))
 
     @cached_property
     def _fitted(self) -> tuple[Envelope | None, tuple[str, ...]]:
         """The envelope, and the freaks without which it was fitted again."""
-        grid = self._grid()
-        if grid is None:
+        if (grid := self._grid()) is None:
             return None, ()
         qualities = [[each.quality[tag] for each in self.profiles if tag in each.tags] for tag in grid.tags]
-        resolutions = np.array([np.median([each.resolution for each in own]) for own in qualities])
-        envelope = fit_envelope(grid, grid.traces_of(self.cases), resolutions)
-        rest = list(compress(self.cases, ~envelope.faulty))
-        if not constants.FEWEST_TO_JUDGE <= len(rest) < len(self.cases):
+        resolutions = np.array([median(each.resolution for each in own) for own in qualities])
+        grid, traces = self._on_best_clock(grid)
+        envelope = fit_envelope(grid, traces, resolutions)
+        if not constants.FEWEST_TO_JUDGE <= np.sum(~envelope.faulty) < len(self.cases):
             return envelope, ()
-        freaks = compress(self.batches, envelope.faulty)
-        return fit_envelope(grid, grid.traces_of(rest), resolutions), tuple(freaks)
+        rest = Traces._make(each[~envelope.faulty] for each in traces)
+        return fit_envelope(grid, rest, resolutions), tuple(compress(self.batches, envelope.faulty))
 
     @property
     def envelope(self) -> Envelope | None:
@@ -131,6 +145,14 @@ class Baseline:
         others = tuple(case for case in self.cases if case.name != name)
         return replace(self, cases=others) if name in self.batches else self
 
+    def lean(self) -> "Baseline":
+        """Fitted now, and rid of the batches' samples, which only `without` needs after that."""
+        cases = tuple(replace(case, profile=case.profile and case.profile.outline()) for case in self.cases)
+        lean = replace(self, cases=cases)
+        fits = (name for name, each in vars(Baseline).items() if isinstance(each, cached_property))
+        vars(lean).update({name: getattr(self, name) for name in fits})
+        return lean
+
     def band(
         self, variable: str, time: ArrayLike, landmarks: Landmarks = ()
     ) -> tuple[Floats, Floats, Floats]:
@@ -160,35 +182,44 @@ class Baseline:
             return Grid((), labs, 1.0, length / constants.LAB_TICKS, length)
         step = float(np.median([profile.step for profile in profiles]))
         tick = step * max(round(np.median(np.diff(each.time)) / step) for each in profiles)
-        reliable = tuple(each for each in self.expected if each.share >= constants.RELIABLE_SHARE)
         additions = tuple(
             (column, int((due.time - due.tolerance) / tick), int((due.time + due.tolerance) / tick))
             for column, tag in enumerate(tags)
-            for due in reliable
+            for due in self._reliable
             if tag in due.tags and self.declared.role(tag, self.units.get(tag, "")) == "totaliser"
         )
-        plain = Grid(tags, labs, step, tick, length, additions=additions)
-        aligned = replace(
-            plain,
-            anchors=tuple(each for each in reliable if each.moves and each.moves[0].feature == "level"),
-        )
-        # What the control system states comes before what was detected. A second clock makes the watch
-        # wait, so it must be clearly better for half of the tags.
-        best, disagreement = plain, cache(self._disagreement)
-        for grid in (each for each in (plain.by_steps(profiles), aligned) if each != plain):
-            if np.sum(disagreement(grid) < constants.ALIGNMENT_GAIN * disagreement(best)) >= len(tags) / 2:
-                best = grid
+        return Grid(tags, labs, step, tick, length, additions=additions)
+
+    def _on_best_clock(self, plain: Grid) -> tuple[Grid, Traces]:
+        """What the control system states comes before what was detected.
+
+        A second clock makes the watch wait, so it must be clearly better for half of the tags.
+        """
+        traces, tags = plain.traces_of(self.cases), len(plain.tags)
+        anchors = tuple(each for each in self._reliable if each.moves)
+        others = (plain.by_steps(self.profiles), replace(plain, anchors=anchors)) if tags else ()
+        best = plain, traces
+        for grid in (each for each in others if each != plain):
+            own = grid.retimed(traces, self.cases)
+            gains = [_disagreement(own, column) / _disagreement(best[1], column) for column in range(tags)]
+            if np.sum(np.less(gains, constants.ALIGNMENT_GAIN)) >= tags / 2:
+                best = grid, own
         return best
+
+    @property
+    def _reliable(self) -> list[Expected]:
+        return [each for each in self.expected if each.share >= constants.RELIABLE_SHARE]
 
     def _shared(self, names: Iterable[Iterable[str]]) -> tuple[str, ...]:
         counts = Counter(name for own in names for name in own if name not in self.declared.unlinked)
         return tuple(name for name, count in counts.items() if count >= constants.FEWEST_TO_JUDGE)
 
-    def _disagreement(self, grid: Grid) -> Floats:
-        """Each tag's mean distance from the other good batches, on this grid's clock."""
-        mean, _, slots, _ = replace(grid, labs=()).traces_of(self.cases)
-        offsets = mean - at(without_each(mean, slots), slots)
-        return mean_present(np.abs(offsets).reshape(-1, len(grid.tags))) + np.finfo(float).eps
+
+def _disagreement(traces: Traces, column: int) -> float:
+    """A tag's mean distance from the other good batches."""
+    mean = traces.mean[..., column, None].copy()
+    offsets = mean - at(without_each(mean, traces.slots), traces.slots)
+    return float(mean_present(np.abs(offsets).ravel()) + np.finfo(float).eps)
 
 
 def fit_baseline(

@@ -5,7 +5,7 @@ which that batch is judged by the very code that will judge a running one. The l
 A table's last row is NaN, and serves the slots outside it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,7 +117,7 @@ def at(table: Floats, slots: Ints) -> Floats:
 
 
 @compiled()
-def without_each(values: Floats, slots: Ints) -> Floats:
+def without_each(values: NDArray[Any], slots: Ints) -> Floats:
     """The batches' mean at each slot, without each batch and then with all. NaN where few have a value."""
     batches, ticks, variables = values.shape
     table = np.full((batches + 1, slots.max() + 2, variables), np.nan, values.dtype)
@@ -140,7 +140,7 @@ def without_each(values: Floats, slots: Ints) -> Floats:
     return table
 
 
-def _log_scatter(variance: Floats, least: Floats) -> Floats:
+def _log_scatter(variance: NDArray[np.float32], least: Floats) -> Floats:
     return np.log(variance + (least**2).astype(np.float32)) / 2
 
 

@@ -13,7 +13,7 @@ from titerwatch.analysis.baseline.constants import (
     REACH_TO_NEIGHBOUR,
     TOLERANCE_SDS,
 )
-from titerwatch.analysis.transitions.results import Division, Expected, Move, Transition
+from titerwatch.analysis.transitions.results import Division, Expected, Transition
 
 # Forming groups costs more with each stray transition, so a sample of batches forms them and the rest join.
 MOST_FOUNDERS = 100

@@ -99,8 +99,9 @@ def review(
         if at <= now:
             verdicts.append(replace(verdict, at=at))
     for one, seen in zip(expected, sightings.seen, strict=True):
-        if (verdict := _absence(one, expected, seen, now, blind)) and not (levels and _came(verdict, levels)):
-            verdicts.append(verdict)
+        absence = _absence(one, expected, seen, now, blind)
+        if absence and not (levels and _came(absence, levels)):
+            verdicts.append(absence)
     return verdicts
 
 

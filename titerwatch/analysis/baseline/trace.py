@@ -31,7 +31,7 @@ class Traces(NamedTuple):
     """
 
     mean: Floats
-    variance: Floats
+    variance: NDArray[np.float32]
     slots: Ints
     recorded: NDArray[np.bool_]
 
@@ -39,7 +39,7 @@ class Traces(NamedTuple):
     def of(cls, mean: Floats, spread: Floats, slots: Ints, tags: int) -> "Traces":
         """`spread` is the SD within a tick. The first so many variables are `tags`."""
         variance = (spread**2 + (mean - delayed(mean, 1)) ** 2 / 2).astype(np.float32)
-        return cls(mean, variance, slots, np.isfinite(mean[..., :tags]).any(axis=2))
+        return cls(mean, variance, slots, np.isfinite(mean[..., :tags]).sum(axis=2) > 0)
 
     def of_columns(self, columns: slice) -> "Traces":
         return self._replace(mean=self.mean[..., columns].copy(), variance=self.variance[..., columns].copy())
@@ -129,17 +129,26 @@ class Grid:
             spread[: inline.shape[1], : len(self.tags)] = inline[1]
         for column, (ticks, (_, values)) in enumerate(zip(sampled, results, strict=True), len(self.tags)):
             mean[ticks, column] = values
-        size = min(size, most)
-        time, hold = (np.arange(size) + 0.5) * self.tick, self.lag // 2
+        mean, spread = mean[None, :most], spread[None, :most]
+        return Traces.of(mean, spread, self._slots(mean[0], steps)[None], len(self.tags))
+
+    def retimed(self, traces: Traces, cases: Sequence[Case]) -> Traces:
+        """The cases' traces, from a grid that has no clock but their own, on this one's."""
+        slots = traces.slots.copy()
+        for own, mean, case in zip(slots, traces.mean, cases, strict=True):
+            own[own >= 0] = self._slots(mean[: own.max() + 1], case.profile.steps if case.profile else ())
+        return traces._replace(slots=slots)
+
+    def _slots(self, mean: Floats, steps: Sequence[RecipeStep]) -> Ints:
+        time, hold = (np.arange(len(mean)) + 0.5) * self.tick, self.lag // 2
         if self.steps:
             usual = self.usual(time, steps)
             # The tags may move a little before the step's name does.
             for first in (math.ceil(each.start / self.tick - 1e-6) for each in steps):
                 usual[max(first - hold, 0) : first] = np.nan
         else:
-            usual = usual_so_far(time, self.tags, mean[:size], self.anchors, hold)
-        slots = np.nan_to_num(usual // self.tick, nan=-1).astype(np.int64)
-        return Traces.of(mean[None, :size], spread[None, :size], slots[None], len(self.tags))
+            usual = usual_so_far(time, self.tags, mean, self.anchors, hold)
+        return np.fmax(np.floor(usual / self.tick), -1).astype(np.int64)
 
     def traces_of(self, cases: Sequence[Case]) -> Traces:
         each = [self.trace_of(case) for case in cases]

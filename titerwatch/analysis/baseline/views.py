@@ -3,7 +3,6 @@
 Arrays are (batches, ticks, variables), so that the history and a running batch take the same code.
 """
 
-import math
 from collections.abc import Iterator
 from functools import reduce
 from typing import Any, Literal, NamedTuple
@@ -63,39 +62,38 @@ def running_views(quantity: Quantity, offsets: Floats, shortest: int, longest: i
 
     A level is also seen as `lasting`: how far off course it has been in every one of the ticks.
     """
-    view, now, lasting = View(quantity), offsets, offsets
+    view, now, lasting, lags = View(quantity), offsets, offsets, np.arange(WIDENING)
     while view.width <= longest:
         apart = view.width // view.stride  # the rows between two windows that lie end to end
         if view.width >= shortest:
-            before = _mean_of_lags(now, apart, apart, 1, 1)
+            before = _mean_of_lags(now, apart * (lags + 1), 1)
             yield Seen(view, now)
             if quantity == "level" and view.width > WIDENING:
                 yield Seen(View("lasting", view.width), lasting)
             yield Seen(View(quantity, view.width, True), now - before, np.abs(now) > np.abs(before))
-        now = _mean_of_lags(now, 0, apart, apart, WIDENING // 2 + 1)
+        now = _mean_of_lags(now[:, apart - 1 :: apart], lags, WIDENING // 2 + 1)
         lasting = _least_of_lags(lasting, apart) if quantity == "level" else lasting
         view = View(quantity, view.width * WIDENING)
 
 
+def _mean_of_lags(values: Floats, lags: NDArray[np.int64], least: int) -> Floats:
+    """The mean of the rows so much earlier, if at `least` so many are present."""
+    lines = np.ascontiguousarray(values).reshape(len(values), values[0].size)
+    return _mean_of_shifts(lines, lags * values.shape[2], least).reshape(values.shape)
+
+
 @compiled()
-def _mean_of_lags(values: Floats, first: int, apart: int, every: int, least: int) -> Floats:
-    """At `every` so many rows, the mean of `WIDENING` earlier ones, if at `least` so many are present."""
-    batches, ticks, variables = values.shape
-    means, count = (
-        np.zeros((batches, ticks // every, variables), values.dtype),
-        np.zeros(variables, values.dtype),
-    )
-    for batch, row in np.ndindex(batches, ticks // every):
-        latest, total = (row + 1) * every - 1 - first, means[batch, row]
-        for earlier in range(latest, max(latest - WIDENING * apart, -1), -apart):
-            for column, value in enumerate(values[batch, earlier]):
-                total[column] += value if np.isfinite(value) else 0
-                count[column] += np.isfinite(value)
-        for column in range(variables):
-            total[column], count[column] = (
-                total[column] / count[column] if count[column] >= least else np.nan,
-                0,
-            )
+def _mean_of_shifts(lines: Floats, shifts: NDArray[np.int64], least: int) -> Floats:
+    means, none, one = np.zeros_like(lines), lines.dtype.type(0), lines.dtype.type(1)
+    for batch in range(len(lines)):
+        counts = np.zeros_like(lines[batch])
+        for shift in shifts:
+            line, total, count = lines[batch], means[batch, shift:], counts[shift:]
+            for cell in range(len(total)):
+                total[cell] += none if np.isnan(line[cell]) else line[cell]
+                count[cell] += none if np.isnan(line[cell]) else one
+        for cell in range(len(counts)):
+            means[batch, cell] = means[batch, cell] / counts[cell] if counts[cell] >= least else np.nan
     return means
 
 
@@ -107,7 +105,8 @@ def _least_of_lags(values: Floats, apart: int) -> Floats:
 
 
 def delayed(values: Floats, lag: int) -> Floats:
-    later = np.full_like(values, np.nan)
+    later = np.empty_like(values)
+    later[:, :lag] = np.nan
     later[:, lag:] = values[:, : max(values.shape[1] - lag, 0)]
     return later
 
@@ -124,19 +123,8 @@ def run_lengths(flags: NDArray[np.bool_], weights: NDArray[Any] | float = 1.0) -
     return total - np.maximum.accumulate(total * ~flags, axis=1)
 
 
-def mean_present(values: Floats, axis: int = 0) -> Floats:
+def mean_present(values: NDArray[Any], axis: int = 0) -> Floats:
     """Without NaN; NaN where none is left."""
-    before, length, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
-    flat = np.ascontiguousarray(values, float).reshape(math.prod(before), length, math.prod(after))
-    return _mean_present(flat).reshape(before + after)
-
-
-@compiled()
-def _mean_present(values: Floats) -> Floats:
-    shape = values.shape[0], values.shape[2]
-    total, count = np.zeros(shape), np.zeros(shape)
-    for (outer, _, inner), value in np.ndenumerate(values):
-        if np.isfinite(value):
-            total[outer, inner] += value
-            count[outer, inner] += 1
-    return total / count
+    present = np.isfinite(values)
+    with np.errstate(invalid="ignore"):
+        return values.sum(axis, where=present) / present.sum(axis, values.dtype)

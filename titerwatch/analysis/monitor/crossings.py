@@ -113,10 +113,10 @@ class Judgement:
                     for view, ticks in views.items()
                     if (index := bisect_left(ticks, max(news, since and since + view.memory))) < len(ticks)
                 ]
-                seen, *_, view = min(firsts, key=lambda each: each[:3], default=(until, None))
-                if seen >= until:
+                if not firsts or min(firsts)[0] >= until:
                     break
-                yield (found := self._follow(offsets, column, view, int(seen), since))
+                seen, _, _, view = min(firsts, key=lambda each: each[:3])
+                yield (found := self._follow(offsets, column, view, seen, since))
                 if found.end is None or found.settled is None:
                     break
                 since, news = found.end, found.settled
@@ -139,10 +139,12 @@ class Judgement:
 def _beyond(scores: Mapping[View, Floats]) -> Beyond:
     found: Beyond = {}
     for view, own in scores.items():
-        over = own[0].T > 1
-        for column in np.flatnonzero(over.any(axis=1)).tolist():
-            ticks = (over[column].nonzero()[0] + 1) * view.stride - 1
-            found.setdefault((view.measure, column), {})[view] = ticks.tolist()
+        columns, rows = np.divmod(np.flatnonzero((own[0] > 1).T), own.shape[1])
+        ticks, measure, first = ((rows + 1) * view.stride - 1).tolist(), view.measure, 0
+        for column, count in enumerate(np.bincount(columns).tolist()):
+            if count:
+                found.setdefault((measure, column), {})[view] = ticks[first : first + count]
+                first += count
     return found
 
 

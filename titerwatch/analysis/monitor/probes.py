@@ -111,12 +111,11 @@ class ProbeWatch:
         """The twins' levels, offset and tolerance. Namesakes that do not agree at first are no twins."""
         levels, tags = np.median(readings, axis=0), [self._tags[column] for column in self._pairs[pair]]
         noise = Changes(readings[:, 0] - readings[:, 1]).noise
-        tolerance = max(constants.TWIN_NOISES * noise, constants.TWIN_OFFSET * np.abs(levels).mean())
-        for profile in self._baseline.profiles:
-            if set(tags) <= set(profile.tags):
-                one, other = (profile.mean[:, profile.tags.index(tag)] for tag in tags)
-                if len(gaps := (one - other)[np.isfinite(one - other)]):
-                    tolerance = max(tolerance, constants.TWIN_MARGIN * np.abs(gaps - gaps[0]).max())
+        tolerance = max(
+            constants.TWIN_NOISES * noise,
+            constants.TWIN_OFFSET * np.abs(levels).mean(),
+            constants.TWIN_MARGIN * self._baseline.twins_parted.get(frozenset(tags), 0),
+        )
         offset = float(levels[0] - levels[1])
         if abs(offset) > tolerance and set(tags) not in map(set, self._baseline.declared.twins):
             return levels, offset, np.inf
