@@ -153,7 +153,7 @@ def _browse(page):
         return lambda: page.evaluate("selector => document.querySelector(selector).click()", selector)
 
     def batch_page(name):
-        stages = ((": trends", ".span"), (": with its envelope", ".trends .js-fill"))
+        stages = ((": trends", ".span"), (": with its envelope", ".trends .envelope"))
         yield from step(f"Batch page, {name}", clicking(f"a[href='/batch?id={name}']"), *stages)
         zooms = []
         while len(zooms) < 7:

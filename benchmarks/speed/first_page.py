@@ -22,8 +22,8 @@ def _open(browser, address, selector):
         appears(page, selector)
         seconds = time.perf_counter() - began
         cpu = sum(spent - before.get(pid, 0) for pid, spent in cpu_seconds().items())
-        lines = """document.querySelector(".js-plotly-plot").data
-            .filter(({ meta }) => meta === "samples").map(({ x, y }) => ({ x, y, mode: "lines" }))"""
+        lines = """document.querySelector(".trends")?.figure.strips.flatMap(({ traces }) => traces)
+            .filter(({ kind }) => kind === "samples").map(({ x, y }) => ({ x, y, mode: "lines" }))"""
         return seconds, cpu, page.evaluate(lines)
 
 

@@ -88,7 +88,7 @@ def page(browser, plant):
 
 def drawn(page, condition, argument=None):
     """Waits until `condition`, which is JavaScript on the trends' `traces`, holds."""
-    traces = "document.querySelector('.trends')?.data"
+    traces = "document.querySelector('.trends')?.figure?.strips.flatMap(strip => strip.traces)"
     script = f"given => {{ const traces = {traces}; return traces && ({condition}); }}"
     wait_for(lambda: page.evaluate(script, argument), 120)
 
@@ -127,7 +127,7 @@ def test_a_transition_arrives_is_acknowledged_and_the_batch_is_reported(page, pl
     expect(page.locator(".transitions li")).to_contain_text(
         [re.compile(r"T1 · day (0\.9|1\.0).*volume \+\d+ L")]
     )
-    expect(page.locator(".trends .annotation-text", has_text="T1")).to_be_visible()
+    expect(page.locator(".trends .label", has_text="T1")).to_be_visible()
     expect(page.locator(".facts")).to_contain_text("Detected phase2")
     alert = page.locator(".alerts li", has_text="so far: ").filter(has_text="volume")
     press(alert, "Acknowledge")
@@ -213,13 +213,13 @@ def test_recipe_steps_are_a_ribbon_above_the_trends(page, plant, tmp_path):
         import_history(site, ImportRequest(tmp_path / "S1.csv", unit="R1", product="stepped"), Actor("test"))
 
     page.goto("/batch?id=S1")
-    labels = page.locator(".trends .annotation-text")
+    labels = page.locator(".trends .label")
     expect(labels).to_have_text(["volume (L)", "Growth", "…", "Production"])
-    area, growth = page.locator(".trends .nsewdrag").first.bounding_box(), labels.nth(1).bounding_box()
+    area, growth = page.locator(".trends .area").first.bounding_box(), labels.nth(1).bounding_box()
     assert growth["x"] + growth["width"] / 2 == pytest.approx(area["x"] + area["width"] / 4, abs=5)
     assert growth["y"] + growth["height"] < area["y"]
     labels.nth(2).hover(force=True)
-    expect(page.locator(".hovertext")).to_have_text(SCRIPT)
+    expect(page.locator(".tip")).to_have_text(SCRIPT)
     page.goto("/batch?id=S1&first=0.995&last=1.025")
     expect(labels.filter(has_text=SCRIPT)).to_be_visible()
 
@@ -227,16 +227,16 @@ def test_recipe_steps_are_a_ribbon_above_the_trends(page, plant, tmp_path):
 def test_a_spike_shows_at_every_zoom_and_batches_are_overlaid(page, plant):
     run = next(run for run in reversed(plant.past.runs) if run.truth.spikes)
     spike = run.truth.spikes[0]
-    has_spike = "traces.some(trace => trace.meta === 'samples' && trace.y.includes(given))"
+    has_spike = "traces.some(trace => trace.kind === 'samples' && trace.y.includes(given))"
     page.goto("/batch?" + urlencode({"id": run.batch.name, "tag": spike.tag}))
     expect(page.locator(".span")).to_contain_text("lowest and highest")
     drawn(page, has_spike, spike.value)
     marked = (
-        "traces.some(trace => trace.meta === 'replaced' && trace.x.some(x => Math.abs(x - given) < 1e-6))"
+        "traces.some(trace => trace.kind === 'replaced' && trace.x.some(x => Math.abs(x - given) < 1e-6))"
     )
     drawn(page, marked, spike.time / 86_400)
 
-    area = page.locator(".trends .nsewdrag").first.bounding_box()
+    area = page.locator(".trends .area").first.bounding_box()
     at, level = area["x"] + area["width"] * spike.time / (3 * 86_400), area["y"] + 30
     page.mouse.move(max(at - 30, area["x"] + 1), level)
     page.mouse.down()
@@ -266,11 +266,11 @@ def test_the_envelope_is_drawn_only_where_it_is_known(page):
 
     page.route("**/api/batch/analysis*", with_holes)
     page.goto("/batch?id=B012&tag=volume&scale=0,10,volume")
-    drawn(page, "traces.some(trace => trace.meta === 'envelope')")
+    drawn(page, "traces.some(trace => trace.kind === 'envelope')")
     filled = """points => points.map(([day, value]) => {
-        const { xaxis, yaxis } = document.querySelector('.trends')._fullLayout;
-        const point = new DOMPoint(xaxis.l2p(day), yaxis.l2p(value));
-        return [...document.querySelectorAll('.trends .js-fill')].some(shape => shape.isPointInFill(point));
+        const { x, y, width, height } = document.querySelector('.trends .area').getBBox();
+        const point = new DOMPoint(x + width * day / 3, y + height * (1 - value / 10));
+        return document.querySelector('.trends .envelope').isPointInFill(point);
     })"""
     inside, outside = (
         [(0.75, 2), (0.75, 5), (2.25, 4), (2.25, 7)],
@@ -279,17 +279,44 @@ def test_the_envelope_is_drawn_only_where_it_is_known(page):
     wait_for(lambda: page.evaluate(filled, inside + outside) == [True] * 4 + [False] * 4, 30)
 
 
+def test_a_sample_is_drawn_where_its_axes_say_and_tells_its_value_at_any_width(page):
+    def known(route):
+        trend = {"tag": "volume", "samples": 4, "raw": True, "day": [0, 1, 2, 3], "value": [2, 6, None, 4]}
+        route.fulfill(json={"trends": [trend]})
+
+    def middle(text):
+        box = page.locator(".trends").get_by_text(text, exact=True).bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    page.route("**/api/batch/trends*", known)
+    page.goto("/batch?id=B012&tag=volume&scale=0,10,volume&first=0.5&last=2.5")
+    line = page.locator(".trends .samples").first
+    for width in (1400, 390):
+        page.set_viewport_size({"width": width, "height": 2000})
+        wait_for(lambda: page.evaluate("document.querySelector('.trends .area')?.getBBox().width"))
+        wait_for(lambda w=width: w / 2 < page.locator(".trends .area").bounding_box()["width"] < w)
+        (x, _), (_, y) = middle("1"), middle("6")
+        page.mouse.move(x + 3, y)
+        expect(page.locator(".tip")).to_contain_text(re.compile(r"^6 L\s+day 1\.000"))
+        spot, box = page.locator(".spot").bounding_box(), line.bounding_box()
+        assert (spot["x"] + 4, spot["y"] + 4) == pytest.approx((x, y), abs=2)
+        assert box["y"] == pytest.approx(y, abs=4)
+    assert re.sub(r"[^A-Z]", "", line.get_attribute("d")) == "MHVM"
+    page.mouse.dblclick(x, y)
+    expect(page.locator(".trends")).to_have_attribute("aria-label", re.compile("from day 0.00 to day 3.00"))
+
+
 def test_the_band_and_the_scale_are_chosen_and_kept_in_the_address(page):
     def scale():
-        return page.evaluate("document.querySelector('.trends')?.layout?.yaxis.range")
+        return page.evaluate("document.querySelector('.trends')?.figure?.strips[0].limits")
 
     page.goto("/batch?id=B012&tag=volume&first=0.9&last=1.2")
-    drawn(page, "traces.some(trace => trace.meta === 'envelope')")
+    drawn(page, "traces.some(trace => trace.kind === 'envelope')")
     page.get_by_role("checkbox", name="Envelope").uncheck()
     page.get_by_role("checkbox", name="Scale to spikes").check()
-    drawn(page, "traces.every(trace => trace.meta !== 'envelope')")
+    drawn(page, "traces.every(trace => trace.kind !== 'envelope')")
     low, high = scale()
-    area = page.locator(".trends .nsewdrag").first.bounding_box()
+    area = page.locator(".trends .area").first.bounding_box()
     page.mouse.move(area["x"] + 100, area["y"] + 0.25 * area["height"])
     page.mouse.down()
     page.mouse.move(area["x"] + 300, area["y"] + 0.75 * area["height"], steps=5)
@@ -352,7 +379,7 @@ def test_names_and_notes_stay_text_through_a_batch_run_by_hand(page, plant):
     plant.server.play([(f"R2.{node}", T0 + n * 10 * SECOND, n, 0) for n in range(50) for node in "ab"])
     page.locator(".unit").get_by_role("link", name=MARKUP).click()
     expect(page.locator("h1")).to_have_text(f"Batch {MARKUP}")
-    expect(page.locator(".trends .annotation-text")).to_have_text([SCRIPT, f"{MARKUP} (<i>L</i>)"])
+    expect(page.locator(".trends .label")).to_have_text([SCRIPT, f"{MARKUP} (<i>L</i>)"])
     press(page, "Notes")
     confirm(page, "Save", notes=SCRIPT + MARKUP, material="medium", lot="M2210")
     expect(page.locator(".facts")).to_contain_text("mediumM2210")

@@ -4,11 +4,14 @@ const present = (children) => children.flat(Infinity).filter((each) => each || e
 const HANDLERS = ["onclick", "onchange", "oninput"];
 
 /** h("a.button.primary", {href}, "text", otherNode). The attributes may be left out; `key` is for `show`. */
-export function h(selector, ...children) {
+export const h = (selector, ...children) => element("http://www.w3.org/1999/xhtml", selector, children);
+export const svg = (selector, ...children) => element("http://www.w3.org/2000/svg", selector, children);
+
+function element(namespace, selector, children) {
   const [tag, ...classes] = selector.split(".");
-  const node = document.createElement(tag);
+  const node = document.createElementNS(namespace, tag);
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
-  if (classes.length) node.className = classes.join(" ");
+  if (classes.length) node.setAttribute("class", classes.join(" "));
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on") || name === "key") node[name] = value;
     else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);

@@ -1,14 +1,14 @@
-// Plotly's basic bundle, loaded once from the daemon. It draws scatter, bar and pie traces alone.
+// Plotly's basic bundle, loaded once by the first page that needs it. It draws scatter, bar and pie traces alone.
 // To update it, copy the script and the licence of npm's plotly.js-basic-dist-min into vendor/.
 
-export const INK = "#1b2430";
+const INK = "#1b2430";
 export const MUTED = "#566171";
 // Told apart with any colour vision (Okabe and Ito's palette), and always paired with a dash or a symbol.
 export const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"];
 export const AXIS = { gridcolor: "#eceff3", linecolor: "#aab3bf", showline: true, zeroline: false, ticklabelstandoff: 4 };
 
 let loading;
-export function plotly() {
+function plotly() {
   loading ??= new Promise((resolve, reject) => {
     const onerror = () => {
       loading = null;
@@ -18,8 +18,9 @@ export function plotly() {
   });
   return loading;
 }
-// At once, while the other modules are on their way. If it fails, the first plot tries again and says so.
-plotly().catch(() => null);
+
+/** Start loading while the page waits for its data. If that fails, the first plot tries again and says so. */
+export const expectPlots = () => plotly().catch(() => null);
 
 /** Users' text for a plot. Plotly reads tags in its labels, and `%{...}` in its hover templates. */
 export const plotText = (text) => String(text).replace(/[&<>%$]/g, (each) => `&#${each.charCodeAt(0)};`);

@@ -3,14 +3,15 @@ import { batchLink, button, code, empty, h, heading, note, panel, select, show, 
 import { capital, contains, count, daysOf, outcomeOf, verdict, when } from "../format.js";
 import { action, ask } from "../forms.js";
 import { reportLink, reportList } from "../lists.js";
-import { draw } from "../plots.js";
+import { draw, expectPlots } from "../plots.js";
 import { mapFigure, outcomeFigure } from "./charts.js";
 
 const MOST_ROWS = 300;
 const REPORTS_AT_A_TIME = 20;
 const state = (batch) => (batch.excluded != null ? "excluded" : batch.end ? "finished" : "running");
 const KINDS = { good: (batch) => batch.good === true, poor: (batch) => batch.good === false, running: (batch) => !batch.end, excluded: (batch) => batch.excluded != null };
-const collator = new Intl.Collator("en", { numeric: true });
+let collator;
+const inOrder = (a, b) => (collator ??= new Intl.Collator("en", { numeric: true })).compare(a, b);
 
 /** Unknown values go last, in either direction. */
 function order(name, direction) {
@@ -18,11 +19,12 @@ function order(name, direction) {
   return (first, second) => {
     const [a, b] = [key(first), key(second)];
     if (a == null || b == null) return (a == null) - (b == null);
-    return direction * (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b));
+    return direction * (typeof a === "number" && typeof b === "number" ? a - b : inOrder(a, b));
   };
 }
 
 export function historyPage({ root, query, signal, title, remember, keepFresh }) {
+  expectPlots();
   title("History");
   const [top, filters, list, choice, bottom] = [h("div"), h("div.row.fields"), h("div"), h("div"), h("div")];
   const [outcomes, map] = ["Outcome of each batch over time", "ccPCA map of the batches"].map((label) => ({ plot: h("div", { role: "img", "aria-label": label }), text: h("div") }));
@@ -117,7 +119,7 @@ export function historyPage({ root, query, signal, title, remember, keepFresh })
   function render() {
     const shown = visible();
     const chooser = (name, label, values) => h("label", label, select([["", "All"], ...values.map((each) => [each, each])], filter(name), { onchange: ({ target }) => choose({ [name]: target.value }) }));
-    const known = (name) => [...new Set([...batches.map((batch) => batch[name]), filter(name)].filter(Boolean))].sort(collator.compare);
+    const known = (name) => [...new Set([...batches.map((batch) => batch[name]), filter(name)].filter(Boolean))].sort(inOrder);
     show(top, heading(h("h1", "History"), note(`${shown.length} of ${count(batches.length, "batch", "batches")}`)));
     show(filters,
       h("label", "Find", h("input", { type: "search", placeholder: "Batch, lot or note", value: filter("find"), oninput: ({ target }) => choose({ find: target.value }) })),

@@ -5,7 +5,7 @@ import { batchLink, button, empty, h, heading, note, notice, panel, select, show
 import { count, number } from "../format.js";
 import { action, ask, field, sending } from "../forms.js";
 import { reportLink } from "../lists.js";
-import { AXIS, draw } from "../plots.js";
+import { AXIS, draw, expectPlots } from "../plots.js";
 
 const REST = 15000;
 const MOST_LINKS = 5;
@@ -16,6 +16,7 @@ const index = (value, interval) => (value == null ? "–" : [value.toFixed(2), "
 const level = (chart, key) => number(chart[key], Math.min(8, 2 + Math.max(1, Math.ceil(Math.log10(Math.abs(chart[key]) / chart.sigma) || 0))));
 
 export function reviewPage({ root, signal, query, title, remember, keepFresh }) {
+  expectPlots();
   title("Review");
   const [top, answer, shifts, choice, list] = [h("div"), h("div"), h("div"), h("div.row.fields"), h("div")];
   const plots = ["outcome", "chosen measure"].map((what) => h("div", { role: "img", "aria-label": `Control chart of the ${what}` }));

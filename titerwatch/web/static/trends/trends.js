@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { empty, h, show } from "../dom.js";
-import { draw, plotly } from "../plots.js";
+import { Chart } from "./chart.js";
 import { choicesFrom, firstTags, MOST_TAGS, queryOf } from "./choices.js";
 import { controls, key } from "./controls.js";
 import { figure } from "./figure.js";
@@ -21,7 +21,8 @@ export class Trends {
     this.choices = choicesFrom(page.query, batch);
     this.usualTags = firstTags(batch);
     this.unknownTags = page.query.getAll("tag").filter((tag) => !this.has(tag));
-    [this.controls, this.plot, this.key] = [h("div"), h("div.trends", { role: "img" }), h("div")];
+    this.chart = new Chart(page.signal, (...zoom) => this.dragged(...zoom), () => this.showWhole());
+    [this.controls, this.plot, this.key] = [h("div"), this.chart.node, h("div")];
     root.append(this.controls, this.plot, this.key);
     this.showControls();
     this.readSamples = page.keepFresh(() => this.fetchSamples());
@@ -87,27 +88,27 @@ export class Trends {
     if (Math.abs(Math.min(newest, last) - (this.reach ?? Infinity)) > (last - first) / FINEST_STEPS) this.reach = Math.min(newest, last);
     const answer = await this.fetchNew("/api/batch/trends", query, [this.reach, gaps, lab, transitions]);
     if (answer) [this.samples, this.steps] = [answer.trends, answer.steps ?? []];
-    if (range === this.choices.range && (answer || !this.plot.data)) await this.redraw();
+    if (range === this.choices.range && (answer || !this.plot.figure)) this.redraw();
   }
 
   async fetchAnalysis() {
     const query = { tag: this.tags, overlay: this.choices.overlays, align: this.choices.align };
     // New replaced values are looked for each quarter of an hour.
     const state = [Math.floor(this.batch.last_day * 96), this.batch.transitions.length, this.batch.reports.length, this.batch.product];
-    const answer = await this.fetchNew("/api/batch/analysis", query, state).catch(async (error) => {
+    const answer = await this.fetchNew("/api/batch/analysis", query, state).catch((error) => {
       this.absence = "Not available now.";
-      await this.showAnalysis();
+      this.showAnalysis();
       throw error;
     });
     if (!answer) return;
     this.analysis = answer;
-    await this.showAnalysis();
+    this.showAnalysis();
   }
 
   showAnalysis() {
     this.onAnalysis();
     this.showControls();
-    return this.redraw();
+    this.redraw();
   }
 
   /** Read when someone first reaches for the list, since most visits never do. */
@@ -140,15 +141,9 @@ export class Trends {
     this.redraw();
   }
 
-  /** Take over what a drag has zoomed to. */
-  dragged(change) {
-    const moved = (axis) => `${axis}.range[0]` in change || `${axis}.range[1]` in change;
-    const limits = (axis) => this.plot.layout[axis].range.map((each) => +each.toPrecision(7));
-    const strips = this.samples.map(({ tag }, index) => [tag, `yaxis${index ? index + 1 : ""}`]).filter(([, axis]) => moved(axis));
-    const scales = strips.map(([tag, axis]) => [tag, limits(axis)]);
-    if (scales.length) this.choices.scales = new Map([...this.choices.scales, ...scales]);
-    if (moved("xaxis")) this.zoomTo(...this.plot.layout.xaxis.range);
-    else if (scales.length) this.choose({});
+  dragged(days, tag, limits) {
+    if (limits) this.scale([[tag, limits]]);
+    if (days) this.zoomTo(...days);
   }
 
   fetchAll() {
@@ -171,23 +166,10 @@ export class Trends {
     this.zoomTo(middle - width / 2, middle + width / 2);
   }
 
-  /** Answers that come while plotly is still loading share one drawing. */
   redraw() {
-    this.waiting ??= plotly().finally(() => (this.waiting = null)).then(() => this.drawNow());
-    return this.waiting;
-  }
-
-  async drawNow() {
-    if (!this.samples) return;
+    if (!this.samples || this.page.signal.aborted) return;
     const range = this.choices.range ?? this.whole;
-    const { traces, layout } = figure({ ...this, ...this.choices, range, transitions: this.transitions ?? [] });
-    await draw(this.plot, traces, layout, this.page.signal);
-    if (this.page.signal.aborted) return;
-    if (!this.listening) {
-      this.listening = true;
-      this.plot.on("plotly_relayout", (change) => this.dragged(change));
-      this.plot.on("plotly_doubleclick", () => this.showWhole());
-    }
+    this.chart.draw(figure({ ...this, ...this.choices, range, transitions: this.transitions ?? [] }));
     this.plot.ariaLabel = `Trends of ${this.samples.map(({ tag }) => tag).join(", ")}, from day ${range[0].toFixed(2)} to day ${range[1].toFixed(2)}`;
     show(this.key, key(this, range));
   }
