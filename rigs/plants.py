@@ -62,11 +62,11 @@ class Bench:
             )
         )
 
-    def rows(self, batch, start, rows=slice(None)):
+    def rows(self, batch, start, rows=slice(None), unit="R1"):
         time, values = start + (batch.time[rows] * SECOND).astype(np.int64), batch.values[rows]
         index = np.tile(np.arange(len(batch.tags), dtype=np.int32), len(time))
         status = np.where(np.isnan(values), BAD, 0).astype(np.uint32).ravel()
-        series = tuple(("R1", tag) for tag in batch.tags)
+        series = tuple((unit, tag) for tag in batch.tags)
         self._store(Samples(series, index, np.repeat(time, len(batch.tags)), values.ravel(), status))
 
     def reach(self, time):

@@ -12,6 +12,7 @@ from titerwatch.analysis.calculated.formula import needed
 from titerwatch.analysis.calculated.lab_values import Lab
 from titerwatch.analysis.signal.declared import DeclaredTags
 from titerwatch.analysis.signal.grid import Holder
+from titerwatch.storage.historian.columns import Stretch
 from titerwatch.storage.instants import SECOND
 from titerwatch.storage.records.store import Records
 from titerwatch.storage.samples import BAD, Readings
@@ -70,6 +71,12 @@ class GridReader:
         """What `next_time` will be after such a read."""
         rows = max(0, -((self.next_time - end) // self._step))
         return self.next_time + self._step * (rows if most_rows is None else min(rows, most_rows))
+
+    def stretch_before(self, end: int) -> Stretch:
+        """What a read up to `end` asks the historian for."""
+        return Stretch(
+            self._unit, tuple(self._tags), self._read_to, self.next_time_after(end) - self._step + 1
+        )
 
     def read(self, end: int, most_rows: int | None = None) -> tuple[NDArray[np.int64], Floats]:
         """The times and the (rows, tags) values of the next rows before `end`."""

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from rigs.samples import SECOND, T0, listed, noisy, samples
+from titerwatch.storage.historian.columns import Stretch
 from titerwatch.storage.samples import BAD
 
 DAY = 86_400 * SECOND
@@ -76,6 +77,22 @@ def test_numbers_and_times_come_back_bit_for_bit(historian):
     assert found.value.tobytes() == np.array(values).tobytes()
     assert found.time.tolist() == [T0 + n for n in range(len(values))]
     assert (found.time.dtype, found.status.dtype) == (np.int64, np.uint32)
+
+
+def test_many_reads_at_once_give_what_each_would(historian):
+    rows = [
+        (unit, tag, T0 + n, n + len(tag)) for unit in ("R1", "R2") for tag in ("x", "yy") for n in range(5)
+    ]
+    historian.write(samples([*rows, ("R2", "step", T0 + 1, "Feed")]))
+    stretches = [
+        Stretch("R2", ("yy", "step", "none"), T0 + 1, T0 + 3),
+        Stretch("R3", ("x",), *ALWAYS),
+        Stretch("R1", ("x", "yy"), T0, T0 + 4),
+    ]
+    for stretch, found in zip(stretches, historian.read_many(stretches), strict=True):
+        alone = historian.read(*stretch)
+        assert {tag: listed(found[tag]) for tag in found} == {tag: listed(alone[tag]) for tag in alone}
+    assert len(found["yy"]) == 4
 
 
 def test_a_span_includes_its_start_and_excludes_its_end(historian):

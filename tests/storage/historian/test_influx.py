@@ -2,6 +2,7 @@
 
 import datetime
 import ipaddress
+import itertools
 import time
 import traceback
 from contextlib import closing
@@ -17,6 +18,7 @@ from rigs.influx import Influxd
 from rigs.samples import SECOND, T0, listed, noisy, samples
 from titerwatch.config.historian import HistorianSettings
 from titerwatch.errors import HistorianUnavailable, InputError
+from titerwatch.storage.historian.columns import Stretch
 from titerwatch.storage.historian.influx.store import InfluxHistorian
 from titerwatch.storage.samples import BAD
 
@@ -107,9 +109,10 @@ def test_the_servers_body_and_row_limits_lose_nothing(tmp_path):
     written.status[::2] = 0x480
     with Influxd(tmp_path, max_body_size=20_000, max_row_limit=70) as server, connect(server) as historian:
         assert historian.write(written) == {}
-        found = historian.read("R1", [tag for _, tag in written.series], T0, T0 + DAY)
+        whole = Stretch("R1", tuple(tag for _, tag in written.series), T0, T0 + DAY)
+        reads = [historian.read(*whole), *historian.read_many([whole, whole])]
         rejected = historian.write(samples([("R1", "a", T0, "x" * 30_000), ("R1", "b", T0, "fits")]))
-    for column in ("time", "value", "status"):
+    for found, column in itertools.product(reads, ("time", "value", "status")):
         stored = np.concatenate([getattr(each, column) for each in found.values()])
         assert np.array_equal(stored, getattr(written, column))
     assert list(rejected) == [0]

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from titerwatch.analysis.recipe_steps import RecipeStep, steps_from
+from titerwatch.service.reading import Readable
 from titerwatch.service.site import Site
+from titerwatch.storage.historian.columns import Stretch
 from titerwatch.storage.instants import SECOND
 from titerwatch.storage.records.batches import BatchRecord
+from titerwatch.storage.records.store import Records
 from titerwatch.storage.samples import BAD, Readings
 
 
@@ -21,24 +24,32 @@ class StepSource:
 
     def read(self, site: Site, unit: str, start: int, end: int) -> tuple[RecipeStep, ...]:
         """The steps up to `end`, timed from `start`."""
-        return StepReader(site, self, unit, start).read(end)
+        return StepReader(site.records, site.historian, self, unit, start).read(end)
 
 
 class StepReader:
     """Follows a batch's steps from its `start`, and reads each sample once. A bad sample says nothing."""
 
-    def __init__(self, site: Site, source: StepSource, unit: str, start: int) -> None:
-        self.source, self._site, self._start, self._read_to = source, site, start, start
+    def __init__(
+        self, records: Records, historian: Readable, source: StepSource, unit: str, start: int
+    ) -> None:
+        self.source, self._historian, self._start, self._read_to = source, historian, start, start
         self._labels = list(source.imported)
-        history = site.records.naming.history()
+        history = records.naming.history()
         self._unit, self._tag = history.unit(unit), source.tag and history.tag(unit, source.tag)
         if self._tag is not None:
-            self._note(site.historian.last_before(self._unit, [self._tag], start)[self._tag])
+            self._note(historian.last_before(self._unit, [self._tag], start)[self._tag])
+
+    def stretches_before(self, end: int) -> list[Stretch]:
+        """What a read up to `end` asks the historian for."""
+        if self._tag is None or end <= self._read_to:
+            return []
+        return [Stretch(self._unit, (self._tag,), self._read_to, end)]
 
     def read(self, end: int) -> tuple[RecipeStep, ...]:
         """All the steps up to `end`."""
-        if self._tag is not None and end > self._read_to:
-            self._note(self._site.historian.read(self._unit, [self._tag], self._read_to, end)[self._tag])
+        for stretch in self.stretches_before(end):
+            self._note(*self._historian.read(*stretch).values())
             self._read_to = end
         timed = (((instant - self._start) / SECOND, label) for instant, label in self._labels)
         return steps_from(timed, (end - self._start) / SECOND, self.source.tag or "step")

@@ -12,6 +12,7 @@ from titerwatch.service.alerts.raising import raise_alert
 from titerwatch.service.batches.signals import follow_signal
 from titerwatch.service.live.baselines import Baselines, Past
 from titerwatch.service.live.checkpoints import Checkpoints
+from titerwatch.service.live.read_ahead import ReadAhead
 from titerwatch.service.live.watch import BatchWatch, Derived, identity
 from titerwatch.service.site import Site
 from titerwatch.storage.records.batches import BatchRecord
@@ -38,10 +39,15 @@ class _Turn:
     past: Past
 
 
+def _until(batch: BatchRecord, watermark: int) -> int:
+    return min(watermark, batch.culture_end or watermark)
+
+
 class LiveRunner:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._baselines = Baselines(site, kept=1)
+        self._ahead = ReadAhead(site.historian)
         self._checkpoints = Checkpoints(site)
         self._checkpoints.keep_only(site.records.batches.watched())
         self._watches: dict[str, BatchWatch] = {}
@@ -59,6 +65,12 @@ class LiveRunner:
         self._watches = {
             b.id: w for b in batches if (w := self._watches.get(b.id)) and w.identity == identity(b)
         }
+        self._ahead.plan(
+            stretch
+            for batch in batches
+            if (watch := self._watches.get(batch.id))
+            for stretch in watch.fresh_stretches(_until(batch, watermarks.get(batch.unit, 0)))
+        )
         behind = False
         # Those that are up to date go first, so that a replay delays nobody's alert.
         for batch in sorted(batches, key=lambda each: each.id not in self._watches):
@@ -139,7 +151,7 @@ class LiveRunner:
 
     def _catch_up(self, batch: BatchRecord, watermark: int, ended: bool, turn: _Turn) -> bool:
         began = time.monotonic()
-        until = min(watermark, batch.culture_end or watermark)
+        until = _until(batch, watermark)
         watch = self._watches.get(batch.id)
         if watch:
             watch.follow_records(batch, turn.changes)
@@ -149,7 +161,7 @@ class LiveRunner:
                 return False
             inputs = turn.past.before(batch)
             baseline = self._baselines.fitted(inputs)
-            watch = BatchWatch(self._site, batch, until, baseline, inputs.key, self._checkpoints)
+            watch = BatchWatch(self._site, batch, until, baseline, inputs.key, self._checkpoints, self._ahead)
             watch.follow_records(batch, turn.changes)
             self._watches[batch.id] = watch
         self._unwritten.append((batch.unit, watch.advance(until)))

@@ -19,8 +19,9 @@ from titerwatch.service.lab.points import LabPoint, lab_points
 from titerwatch.service.live.announcer import Announcer
 from titerwatch.service.live.checkpoints import Checkpoints, fingerprint
 from titerwatch.service.live.forecasts import stored_forecasts
-from titerwatch.service.reading import BatchReader
+from titerwatch.service.reading import BatchReader, Readable
 from titerwatch.service.site import Site
+from titerwatch.storage.historian.columns import Stretch
 from titerwatch.storage.instants import SECOND
 from titerwatch.storage.records.batches import BatchRecord
 
@@ -28,6 +29,8 @@ from titerwatch.storage.records.batches import BatchRecord
 _CHUNK_CELLS = 500_000
 # Analysed between two checkpoints, and so about the most that a restart reads again.
 _CHECKPOINT_CELLS = 50_000
+# A read of no more than this shares its round trip with those of other batches.
+_FRESH_CELLS = 5_000
 
 Derived = dict[str, tuple[NDArray[np.int64], Floats]]
 
@@ -46,6 +49,7 @@ class _Setup:
     declared: DeclaredTags
     measures: dict[str, str]
     lab_in_tags: tuple[LabPoint, ...]
+    stored_under: list[list[str]]
 
 
 def _setup(site: Site, batch: BatchRecord) -> _Setup:
@@ -53,7 +57,9 @@ def _setup(site: Site, batch: BatchRecord) -> _Setup:
     declared = replace(settings.declared, calculated=formulas_for(site, batch))
     tags = tuple(tag for tag in tags_of(site, replace(batch, tags=None)) if tag not in declared.unlinked)
     lab = lab_for_tags(site, batch, declared.calculated)
-    return _Setup(tags, settings.sample_interval, declared, site.measures(batch.unit), lab)
+    names = site.records.naming.history()
+    stored_under = [names.of_unit(batch.unit), *(names.of_tag(batch.unit, tag) for tag in settings.tags)]
+    return _Setup(tags, settings.sample_interval, declared, site.measures(batch.unit), lab, stored_under)
 
 
 class BatchWatch:
@@ -70,11 +76,12 @@ class BatchWatch:
         baseline: Baseline,
         baseline_key: str,
         checkpoints: Checkpoints,
+        historian: Readable,
     ) -> None:
         plant, setup = site.plant, _setup(site, batch)
         self._site, self._batch, self._checkpoints = site, batch, checkpoints
         self._width, self._step = max(len(setup.tags), 1), round(setup.step * SECOND)
-        self._lab_in_tags = setup.lab_in_tags
+        self._historian, self._lab_in_tags = historian, setup.lab_in_tags
         self.identity, self.baseline_key, self.outdated = identity(batch), baseline_key, False
         settings = plant.phases, plant.outcome, plant.historian, plant.units[batch.unit].step_tag
         self._basis = fingerprint(batch.id, batch.unit, self.identity, setup, settings, baseline_key)
@@ -83,7 +90,7 @@ class BatchWatch:
             "baseline": baseline,
             "rule": is_good,
             "records": site.records,
-            "store": site.historian,
+            "store": historian,
         }
         state = checkpoints.load(batch, self._basis, until + self._step - 1, self._given)
         self._watch: Watch
@@ -100,7 +107,7 @@ class BatchWatch:
             ),
             BatchReader(
                 site.records,
-                site.historian,
+                historian,
                 batch.unit,
                 setup.tags,
                 batch.culture_start,
@@ -140,6 +147,14 @@ class BatchWatch:
         state = self._watch, self.reader
         self._checkpoints.save(self._batch, self._basis, self._saved_to, state, self._given)
 
+    def fresh_stretches(self, until: int) -> list[Stretch]:
+        """What `advance` will read, if that is little."""
+        cells = (until - self.reader.next_time) / self._step * self._width
+        if not 0 < cells <= _FRESH_CELLS:
+            return []
+        steps = self._steps.stretches_before(self.reader.next_time_after(until)) if self._steps else []
+        return [*steps, self.reader.stretch_before(until)]
+
     def advance(self, until: int) -> Derived:
         """Analyse the next rows before `until`, and return the series derived from them."""
         end = self.reader.next_time_after(until, _CHUNK_CELLS // self._width)
@@ -172,7 +187,9 @@ class BatchWatch:
         if (source := step_source(self._site, self._batch)) is None:
             return ()
         if self._steps is None or self._steps.source != source:
-            self._steps = StepReader(self._site, source, self._batch.unit, self._batch.culture_start)
+            self._steps = StepReader(
+                self._site.records, self._historian, source, self._batch.unit, self._batch.culture_start
+            )
         return self._steps.read(end)
 
     def store_transitions(self) -> None:

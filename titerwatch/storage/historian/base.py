@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from titerwatch.storage.historian.columns import EARLIEST
+from titerwatch.storage.historian.columns import EARLIEST, Stretch
 from titerwatch.storage.samples import Readings, Samples
 
 
@@ -21,6 +21,9 @@ class Historian(Protocol):
 
     def read(self, unit: str, tags: Sequence[str], start: int, end: int) -> dict[str, Readings]:
         """Each tag's samples in the span; empty readings for a tag that has none."""
+
+    def read_many(self, stretches: Sequence[Stretch]) -> list[dict[str, Readings]]:
+        """As `read` of each, in as few round trips as can be. It is meant for short ones."""
 
     def last_before(
         self, unit: str, tags: Sequence[str], time: int, since: int = EARLIEST

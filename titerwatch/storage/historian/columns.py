@@ -1,6 +1,7 @@
 """Ordering, cutting and joining of sample columns, for both historians."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,15 @@ LATEST = 2**63 - 2 * DAY_NS
 NO_READINGS = Readings(np.empty(0, np.int64), np.empty(0, np.float64), np.empty(0, np.uint32))
 
 Rows = NDArray[np.intp]
+
+
+class Stretch(NamedTuple):
+    """What one read asks for."""
+
+    unit: str
+    tags: tuple[str, ...]
+    start: int
+    end: int
 
 
 def clamp(start: int, end: int) -> tuple[int, int]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from titerwatch.storage.historian import columns
 from titerwatch.storage.historian.base import Historian
-from titerwatch.storage.historian.columns import EARLIEST
+from titerwatch.storage.historian.columns import EARLIEST, Stretch
 from titerwatch.storage.names import NameHistory
 from titerwatch.storage.samples import Readings, Samples
 
@@ -15,16 +15,28 @@ class RenamedHistorian:
     def __init__(self, historian: Historian, names: NameHistory) -> None:
         self._historian, self._names = historian, names
 
+    def _all_names(self, unit: str, tags: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(name for tag in tags for name in self._names.of_tag(unit, tag)))
+
     def _joined(
         self, unit: str, tags: Sequence[str], ask: Callable[[str, Sequence[str]], dict[str, Readings]]
     ) -> dict[str, Readings]:
         names = {tag: self._names.of_tag(unit, tag) for tag in tags}
-        wanted = list(dict.fromkeys(name for each in names.values() for name in each))
+        wanted = self._all_names(unit, tags)
         found = [ask(each, wanted) for each in self._names.of_unit(unit)]
         return {tag: columns.overlay([each[name] for each in found for name in names[tag]]) for tag in tags}
 
     def read(self, unit: str, tags: Sequence[str], start: int, end: int) -> dict[str, Readings]:
         return self._joined(unit, tags, lambda name, wanted: self._historian.read(name, wanted, start, end))
+
+    def read_many(self, stretches: Sequence[Stretch]) -> list[dict[str, Readings]]:
+        asked = [
+            each._replace(unit=name, tags=tuple(self._all_names(each.unit, each.tags)))
+            for each in stretches
+            for name in self._names.of_unit(each.unit)
+        ]
+        found = iter(self._historian.read_many(asked))
+        return [self._joined(each.unit, each.tags, lambda *_: next(found)) for each in stretches]
 
     def last_before(
         self, unit: str, tags: Sequence[str], time: int, since: int = EARLIEST

@@ -12,7 +12,7 @@ from filelock import Timeout
 from titerwatch.errors import HistorianUnavailable
 from titerwatch.storage.database import Damaged
 from titerwatch.storage.historian import columns
-from titerwatch.storage.historian.columns import EARLIEST, LATEST, NO_READINGS, Rows
+from titerwatch.storage.historian.columns import EARLIEST, LATEST, NO_READINGS, Rows, Stretch
 from titerwatch.storage.historian.embedded import compaction, packed
 from titerwatch.storage.historian.embedded.pieces import Piece, Pieces, removal_lock
 from titerwatch.storage.instants import DAY_NS
@@ -138,6 +138,9 @@ class EmbeddedHistorian:
             stream, ids = self._lookup(unit, tags)
             found = self._load(stream, {ids[tag] for tag in tags if tag in ids}, *columns.clamp(start, end))
         return {tag: found.get(ids.get(tag, 0), NO_READINGS) for tag in tags}
+
+    def read_many(self, stretches: Sequence[Stretch]) -> list[dict[str, Readings]]:
+        return [self.read(*each) for each in stretches]
 
     def last_before(
         self, unit: str, tags: Sequence[str], time: int, since: int = EARLIEST

@@ -1,16 +1,16 @@
 """InfluxQL reads, in windows and pages."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
-from typing import Any, TypeVar
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
 
 from titerwatch.errors import HistorianUnavailable
 from titerwatch.storage.historian import columns
-from titerwatch.storage.historian.columns import EARLIEST, LATEST
+from titerwatch.storage.historian.columns import EARLIEST, LATEST, Stretch
 from titerwatch.storage.historian.influx import names, replies
-from titerwatch.storage.historian.influx.client import Client, QueryRefused
+from titerwatch.storage.historian.influx.client import Client, QueryRefused, Result
 from titerwatch.storage.instants import DAY_NS
 from titerwatch.storage.samples import Readings
 
@@ -25,40 +25,66 @@ _DETAIL_PAGE = 100_000
 _DETAIL_COLUMNS = ",".join(map(names.identifier, replies.DETAIL_COLUMNS))
 
 
+class _Page(NamedTuple):
+    """At `most` so many rows `since` a time. No `tags` stands for the unit's details."""
+
+    tags: Sequence[str]
+    since: int
+    most: int
+
+
 class Reader:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._widths: dict[str, int] = {}
 
     def read(self, unit: str, tags: Sequence[str], start: int, end: int) -> dict[str, Readings]:
-        layers: dict[str, list[Readings]] = {tag: [] for tag in tags}
-        for found in _each_window(partial(self._window, unit, list(layers)), _windows(start, end)):
-            for tag, readings in found:
-                if tag in layers:
-                    layers[tag].append(readings)
-        return {tag: columns.overlay(layers.pop(tag)) for tag in list(layers)}
+        windows = _each_window(partial(self._window, unit, list(dict.fromkeys(tags))), _windows(start, end))
+        return _by_tag(tags, chain.from_iterable(windows))
+
+    def read_many(self, stretches: Sequence[Stretch]) -> list[dict[str, Readings]]:
+        """The first pages of all are asked for at once, and a short stretch has no others."""
+        pages = [self._first_pages(unit, tags, start) for unit, tags, start, _ in stretches]
+        asked = [
+            statement
+            for (unit, tags, _, end), own in zip(stretches, pages, strict=True)
+            for statement in _statements(unit, tags, own, end)
+        ]
+        try:
+            results = iter(self._client.query(asked))
+        except QueryRefused:
+            return [self.read(*each) for each in stretches]
+        return [
+            _by_tag(tags, self._paged(unit, tags, end, own, list(islice(results, len(own)))))
+            for (unit, tags, _, end), own in zip(stretches, pages, strict=True)
+        ]
 
     def details(self, unit: str, span: Span) -> Iterator[tuple[str, Readings]]:
         return chain.from_iterable(_each_window(partial(self._window, unit, []), [span]))
 
+    def _first_pages(self, unit: str, tags: Sequence[str], start: int) -> list[_Page]:
+        """Details are written first, so they are read last."""
+        width, most = self._widths.get(unit, 8), min(_PAGE_CELLS // (len(tags) + 1) + 1, _DETAIL_PAGE)
+        numbers = [_Page(tags[at : at + width], start, most) for at in range(0, len(tags), width)]
+        return [*numbers, _Page((), start, _DETAIL_PAGE)]
+
     def _window(self, unit: str, tags: Sequence[str], span: Span) -> list[tuple[str, Readings]]:
-        """Pages of the numbers of `tags`, and then of the unit's details, which override them."""
-        start, end = span
-        width = self._widths.get(unit, 8)
-        limit = min(_PAGE_CELLS // (len(tags) + 1) + 1, _DETAIL_PAGE)
-        # Each is (tags, start); no tags stands for details. Those are written first, so they are read last.
-        pending = [(tags[at : at + width], start) for at in range(0, len(tags), width)] + [((), start)]
+        return self._paged(unit, tags, span[1], self._first_pages(unit, tags, span[0]))
+
+    def _paged(
+        self, unit: str, tags: Sequence[str], end: int, pending: list[_Page], answers: Sequence[Result] = ()
+    ) -> list[tuple[str, Readings]]:
+        """The numbers of `tags`, and then the unit's details, which override them.
+
+        `answers` are those to the `pending` pages, if they were asked for already.
+        """
         found: list[tuple[str, Readings]] = []
         details: list[tuple[str, Readings]] = []
         lines = 0
         while pending:
-            asked = [(group, since, limit if group else _DETAIL_PAGE) for group, since in pending]
-            pending = []
-            statements = [
-                f"{_select(unit, group, (since, end), only=tags)} LIMIT {most}"
-                for group, since, most in asked
-            ]
-            for (group, since, most), result in zip(asked, self._client.query(statements), strict=True):
+            results = answers or self._client.query(_statements(unit, tags, pending, end))
+            asked, pending, answers = pending, [], ()
+            for (group, since, most), result in zip(asked, results, strict=True):
                 rows = replies.rows_of(result)
                 if group:
                     found += replies.numbers(result)
@@ -66,7 +92,8 @@ class Reader:
                 else:
                     details += replies.details(result)
                 if rows and (len(rows) >= most or replies.is_cut_short(result)):
-                    pending.append((group, rows[-1][0] + 1 if group else self._resume(since, rows[-1][0])))
+                    last = rows[-1][0]
+                    pending.append(_Page(group, last + 1 if group else self._resume(since, last), most))
         if lines:
             self._widths[unit] = _width(sum(len(each) for _, each in found), lines, len(tags))
         return found + details
@@ -134,6 +161,18 @@ class Reader:
         )
         stored = {row[0] for row in replies.rows_of(fields)} | {row[1] for row in replies.rows_of(values)}
         return sorted(map(names.original, stored))
+
+
+def _by_tag(tags: Sequence[str], found: Iterable[tuple[str, Readings]]) -> dict[str, Readings]:
+    layers: dict[str, list[Readings]] = {tag: [] for tag in tags}
+    for tag, readings in found:
+        if tag in layers:
+            layers[tag].append(readings)
+    return {tag: columns.overlay(layers.pop(tag)) for tag in list(layers)}
+
+
+def _statements(unit: str, tags: Sequence[str], pages: Sequence[_Page], end: int) -> list[str]:
+    return [f"{_select(unit, page.tags, (page.since, end), only=tags)} LIMIT {page.most}" for page in pages]
 
 
 def during(span: Span) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from titerwatch.config.historian import HistorianSettings
 from titerwatch.errors import HistorianUnavailable
 from titerwatch.storage.historian import columns
-from titerwatch.storage.historian.columns import EARLIEST, NO_READINGS, Rows
+from titerwatch.storage.historian.columns import EARLIEST, NO_READINGS, Rows, Stretch
 from titerwatch.storage.historian.influx import names, replies
 from titerwatch.storage.historian.influx.client import (
     NO_LINES,
@@ -143,6 +143,11 @@ class InfluxHistorian:
 
     def read(self, unit: str, tags: Sequence[str], start: int, end: int) -> dict[str, Readings]:
         return self._reader.read(unit, tags, *columns.clamp(start, end))
+
+    def read_many(self, stretches: Sequence[Stretch]) -> list[dict[str, Readings]]:
+        return self._reader.read_many(
+            [Stretch(unit, tags, *columns.clamp(*span)) for unit, tags, *span in stretches]
+        )
 
     def last_before(
         self, unit: str, tags: Sequence[str], time: int, since: int = EARLIEST
