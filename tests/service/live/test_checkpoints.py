@@ -225,6 +225,13 @@ def test_other_code_does_not_take_a_checkpoint(saved, monkeypatch):
     assert saved.hour_read_from_after_restart() == 0
 
 
+def test_an_analysis_that_failed_starts_afresh(saved, monkeypatch):
+    with monkeypatch.context() as fault:
+        fault.setattr(watch.Watch, "update", lambda *_, **__: 1 / 0)
+        saved.reach(30.5)
+    assert saved.hour_read_from_after_restart() == 0
+
+
 def test_a_lab_result_outdates_a_checkpoint_only_if_a_tag_rests_on_it(start, normal):
     run = start(normal, CALCULATED)
     run.reach(30)

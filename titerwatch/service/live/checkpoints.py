@@ -94,6 +94,10 @@ class Checkpoints:
             return bool(_HEADER.unpack(file.read(_HEADER.size))[0] <= time)
         return False
 
+    def drop(self, batch: BatchRecord) -> None:
+        with suppress(OSError):
+            self._path(batch).unlink()
+
     def keep_only(self, batches: Iterable[BatchRecord]) -> None:
         """Remove all others, and drafts that a crash has left."""
         for path in set(self._folder.glob("*")) - {self._path(batch) for batch in batches}:

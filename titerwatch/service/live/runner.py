@@ -133,6 +133,7 @@ class LiveRunner:
         except Exception as error:
             log.exception("The live analysis of batch %s failed.", batch.id)
             self._watches.pop(batch.id, None)
+            self._checkpoints.drop(batch)  # The fault may lie in it.
             self._resting[batch.id] = time.monotonic() + _RETRY_SECONDS
             text = f"The live analysis failed, and will be tried again: {error!r}. Recording goes on"
             raise_alert(
