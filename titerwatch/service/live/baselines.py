@@ -15,6 +15,8 @@ from titerwatch.service.live.checkpoints import fingerprint
 from titerwatch.service.site import Site
 from titerwatch.storage.records.batches import BatchRecord
 
+_KEPT = 8
+
 
 @dataclass(frozen=True)
 class BaselineInputs:
@@ -63,12 +65,15 @@ class Past:
 
 
 class Baselines:
-    """Batches with the same history share one baseline. It lasts while in use, or among the `kept` latest."""
+    """Batches with the same history share one baseline.
 
-    def __init__(self, site: Site, kept: int = 8) -> None:
-        self._site = site
+    It lasts while it is in use or among the latest. `lean` ones have no samples, and only one is kept idle.
+    """
+
+    def __init__(self, site: Site, *, lean: bool = False) -> None:
+        self._site, self._lean = site, lean
         self._fitted: WeakValueDictionary[str, Baseline] = WeakValueDictionary()
-        self._latest: deque[Baseline] = deque(maxlen=kept)
+        self._latest: deque[Baseline] = deque(maxlen=1 if lean else _KEPT)
 
     def of(self, batch: BatchRecord) -> Baseline:
         return self.fitted(Past(self._site).before(batch))
@@ -76,6 +81,7 @@ class Baselines:
     def fitted(self, inputs: BaselineInputs) -> Baseline:
         if (baseline := self._fitted.get(inputs.key)) is None:
             cases = [each.case(self._site) for each in inputs.good]
-            baseline = self._fitted[inputs.key] = fit_baseline(cases, inputs.declared, inputs.expected)
+            baseline = fit_baseline(cases, inputs.declared, inputs.expected)
+            baseline = self._fitted[inputs.key] = baseline.lean() if self._lean else baseline
             self._latest.append(baseline)
         return baseline

@@ -46,7 +46,7 @@ def _until(batch: BatchRecord, watermark: int) -> int:
 class LiveRunner:
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._baselines = Baselines(site, kept=1)
+        self._baselines = Baselines(site, lean=True)
         self._ahead = ReadAhead(site.historian)
         self._checkpoints = Checkpoints(site)
         self._checkpoints.keep_only(site.records.batches.watched())
