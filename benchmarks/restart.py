@@ -49,7 +49,9 @@ def prepare(plant, run):
     oldest = (RESTART - T0) // STEP - between
     plant.rows(run.batch, T0)
     for unit in units[1:]:
-        plant.rows(run.batch, T0, slice(oldest - 1, oldest + between + STEADY_RUNS), unit)
+        plant.rows(run.batch, T0, slice(oldest - 1, oldest + between), unit)
+        # The embedded store keeps a small write apart from its files, as it does fresh samples.
+        plant.rows(run.batch, T0, slice(oldest + between, oldest + between + STEADY_RUNS), unit)
     inputs, saves = Past(site).before(batches[0]), []
     for batch, row in zip(batches[1:], np.linspace(0, between - 1, len(units) - 1, dtype=int), strict=True):
         plant.reach(until := T0 + (oldest + int(row)) * STEP)
