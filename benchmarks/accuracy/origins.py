@@ -53,7 +53,7 @@ def multiway_pca(result, bad):
     """
     described = result.described
     tags, timeline = list(described.inputs.tags), described.timeline
-    blocks = dict(zip(tags, measure(timeline, tags, ["level"], timeline.moments)[0], strict=True))
+    blocks = dict(zip(tags, measure(timeline, tags, timeline.moments)["level"], strict=True))
     blocks |= {name: sampled.values for name, sampled in described.offline.items() if name not in blocks}
     names = np.repeat(list(blocks), [len(each) for each in blocks.values()])
     values = np.vstack(list(blocks.values())).T

@@ -16,7 +16,7 @@ from ccpca import CCPCA
 from rigs.case_study import PAPER_BASES
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.profiling import profile_of
-from titerwatch.analysis.rootcause.cluster_map import map_clusters
+from titerwatch.analysis.rootcause.ccpca import map_clusters
 from titerwatch.analysis.rootcause.explain import Grouping, explain
 from titerwatch.analysis.rootcause.features.feature import mean_of
 from titerwatch.analysis.rootcause.features.table import describe_cases
@@ -57,13 +57,12 @@ def judge(made):
         "Some reliable finding is wrong": any(
             f.reliable and f.variable not in right for f in result.findings
         ),
-        "Top ccPCA contribution is right": result.comparisons[0].map.contributions[0].feature.variable
-        in right,
+        "Top ccPCA contribution is right": result.comparisons[0].map.contributions[0][0].variable in right,
         "The paper's plain pipeline is right": papers_pipeline(result, low) in right,
     }
     for alpha in FIXED_ALPHAS:
         fixed = map_clusters(result.described.measured, result.comparisons[0].target, [alpha])
-        marks[f"ccPCA at alpha {alpha}"] = fixed.contributions[0].feature.variable in right
+        marks[f"ccPCA at alpha {alpha}"] = fixed.contributions[0][0].variable in right
     return marks
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from titerwatch.analysis.batch import DAY, Floats
 from titerwatch.analysis.case import Case
@@ -66,11 +65,11 @@ def median_curve(name: str, curves: Sequence[Curve]) -> Curve:
     """At the times of the longest curve, wherever at least half of the curves have a value."""
     time = max(curves, key=lambda curve: len(curve.time)).time
     slack = float(np.min(np.diff(time), initial=np.inf)) / 2
-    table = pd.DataFrame([np.interp(time, curve.time, curve.values) for curve in curves])
-    table = table.where(
-        np.array([(time > each.time[0] - slack) & (time < each.time[-1] + slack) for each in curves])
-    )
-    return Curve(name, time, table.median().where(table.count() >= len(curves) / 2).to_numpy())
+    table = np.array([np.interp(time, curve.time, curve.values) for curve in curves])
+    table[[(time <= each.time[0] - slack) | (time >= each.time[-1] + slack) for each in curves]] = np.nan
+    count = np.isfinite(table).sum(axis=0)
+    middle = np.take_along_axis(np.sort(table, axis=0), np.array([(count - 1) // 2, count // 2]), axis=0)
+    return Curve(name, time, np.where(count >= len(curves) / 2, middle.mean(axis=0), np.nan))
 
 
 def close_view(feature: Feature, size: float, length: float) -> tuple[float, float] | None:

@@ -174,13 +174,13 @@ def _comparison(comparison: Comparison, explanation: Explanation) -> dict[str, A
             "alpha": clusters and clusters.alpha,
             "contributions": [
                 {
-                    "variable": each.feature.variable,
-                    "feature": each.feature.kind,
-                    "when": str(each.feature.span),
-                    "value": abs(each.loading),
-                    "loading": each.loading,
+                    "variable": feature.variable,
+                    "feature": feature.kind,
+                    "when": str(feature.span),
+                    "value": abs(loading),
+                    "loading": loading,
                 }
-                for each in (clusters.contributions if clusters else ())
+                for feature, loading in (clusters.contributions if clusters else ())
             ],
             "map": [
                 {"batch": case.name, "group": explanation.split.group_of(case.name), "x": x, "y": y}

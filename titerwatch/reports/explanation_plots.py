@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from titerwatch.analysis.batch import Floats
-from titerwatch.analysis.rootcause.cluster_map import ClusterMap
+from titerwatch.analysis.rootcause.ccpca import ClusterMap
 from titerwatch.analysis.rootcause.comparison import Comparison
 from titerwatch.analysis.rootcause.evidence.findings import Evidence
 from titerwatch.analysis.rootcause.explanation import Explanation
@@ -230,19 +230,16 @@ class Plots:
 
     def contributions(self, clusters: ClusterMap, comparison: Comparison) -> Markup:
         """Each variable has at most three bars, so that one variable cannot hide the runners-up."""
-        bars: list[Any] = []
-        for each in clusters.contributions:
-            if (
-                len(bars) < MOST_BARS
-                and sum(bar.feature.variable == each.feature.variable for bar in bars) < 3
-            ):
-                bars.append(each)
+        bars: dict[Feature, float] = {}
+        for feature, loading in clusters.contributions:
+            if len(bars) < MOST_BARS and sum(bar.variable == feature.variable for bar in bars) < 3:
+                bars[feature] = abs(loading)
         trace = {
             "type": "bar",
             "orientation": "h",
-            "x": [abs(bar.loading) for bar in bars],
-            "y": [plot_text(f"{short(bar.feature.variable)}, {bar.feature.span}") for bar in bars],
-            "hovertext": [plot_text(bar.feature.kind) for bar in bars],
+            "x": list(bars.values()),
+            "y": [plot_text(f"{short(bar.variable)}, {bar.span}") for bar in bars],
+            "hovertext": [plot_text(bar.kind) for bar in bars],
             "hoverinfo": "text+x",
             "marker": {"color": "#44546a" if comparison.reliable else "#b9c0ca"},
         }

@@ -26,6 +26,8 @@ INK = "#1b2430"
 
 def plain(value: Any) -> Any:
     """`value` in JSON's own types. NaN and infinities become None."""
+    if value is None or type(value) in (str, int, bool):
+        return value
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, float):

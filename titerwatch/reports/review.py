@@ -131,12 +131,12 @@ def _shift(event: Event, review: Review, links: Mapping[int, str]) -> dict[str, 
     when += f" ({started:%Y-%m-%d})" if started else ""
     features = [
         {
-            "name": each.series.name,
-            "before": each.difference.reference.mean,
-            "after": each.difference.other.mean,
-            "text": _moved_by(each.series.name, each.series.unit, each.difference),
+            "name": other.name,
+            "before": change.reference.mean,
+            "after": change.other.mean,
+            "text": _moved_by(other.name, other.unit, change),
         }
-        for each in event.features
+        for other, change in event.features
     ]
     return {
         "name": series.name,

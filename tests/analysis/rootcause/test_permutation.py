@@ -112,7 +112,7 @@ def test_over_all_groupings_the_share_called_reliable_stays_within_the_level(dra
     cases = lab_cases(high=4, low=6, draw=draw)
     described = describe_cases(cases, find_inputs(cases, "titer"))
     groupings = [two_groups(np.isin(range(10), bad)) for bad in combinations(range(10), 4)]
-    found = [Search(described, groups, NOTHING_DECLARED, 1).findings(None) for groups in groupings]
+    found = [Search(described, groups, NOTHING_DECLARED, 1).findings({}) for groups in groupings]
     called = [any(finding.reliable for finding in findings) for findings in found]
     assert 0 < np.mean(called) <= permutation.LEVEL
 

@@ -33,12 +33,6 @@ class LabelChange:
     changes: int
 
 
-@dataclass(frozen=True)
-class FeatureChange:
-    series: Series
-    difference: Difference
-
-
 def without_offsets(values: Floats, cases: Sequence[Case]) -> Floats:
     """`values` (batches, charts), less the steady offsets between reactors, or others that take turns.
 
@@ -92,7 +86,7 @@ def across(values: np.ndarray, shift: LevelShift) -> Difference | None:
     return difference(*sides) if all(np.isfinite(side).sum() >= LASTING for side in sides) else None
 
 
-def feature_changes(others: Sequence[Series], shift: LevelShift) -> list[FeatureChange]:
+def feature_changes(others: Sequence[Series], shift: LevelShift) -> list[tuple[Series, Difference]]:
     """Each variable's clearest difference across the shift, where that is beyond chance. Clearest first."""
     tested = []
     for series in others:
@@ -100,8 +94,8 @@ def feature_changes(others: Sequence[Series], shift: LevelShift) -> list[Feature
             # A set point that was altered has no scatter on either side, and so no p-value.
             exact = np.isnan(change.p_value) and not change.overlap
             tested.append((0.0 if exact else np.nan_to_num(change.p_value, nan=1.0), series, change))
-    clearest: dict[str, FeatureChange] = {}
+    clearest: dict[str, tuple[Series, Difference]] = {}
     for chance, series, change in sorted(tested, key=lambda each: each[0]):
         if chance * len(tested) <= _LEVEL:
-            clearest.setdefault(series.variable, FeatureChange(series, change))
+            clearest.setdefault(series.variable, (series, change))
     return list(clearest.values())[:_MOST_FEATURES]

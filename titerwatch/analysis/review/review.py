@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.review.chart import Capability, Limits, capability, signals
 from titerwatch.analysis.review.coincidences import (
-    FeatureChange,
     LabelChange,
     across,
     feature_changes,
@@ -35,11 +35,22 @@ class Chart:
     series: Series
     limits: Limits
     frozen: bool
-    signals: list[tuple[int, str]]
     shifts: list[LevelShift]
     spec: tuple[float, float] | None
-    cpk: Capability | None
-    ppk: Capability | None
+
+    @cached_property
+    def signals(self) -> list[tuple[int, str]]:
+        return signals(self.series.values, self.limits)
+
+    @property
+    def cpk(self) -> Capability | None:
+        own = self.limits
+        return self.spec and capability(own.centre, own.sigma, own.count, own.freedom, self.spec)
+
+    @property
+    def ppk(self) -> Capability | None:
+        own = summary(self.series.values)
+        return self.spec and capability(own.mean, own.sd, own.count, own.count - 1, self.spec)
 
     @property
     def outside(self) -> list[int]:
@@ -61,7 +72,7 @@ class Event:
     shift: LevelShift
     change: Difference
     labels: list[LabelChange]
-    features: list[FeatureChange]
+    features: list[tuple[Series, Difference]]
 
 
 @dataclass(frozen=True)
@@ -114,7 +125,7 @@ def review(
     shifts = find_shifts(values[:, :1], OUTCOME_LEVEL, skip_lone=True)
     shifts += find_shifts(values[:, 1:], OTHERS_LEVEL)
     outcome, *others = (
-        _chart(each, own, each.name in frozen, found, specs.get(each.name))
+        Chart(each, own, each.name in frozen, found, specs.get(each.name))
         for (each, own), found in zip(charted, shifts, strict=True)
     )
     others.sort(key=lambda chart: chart.movement, reverse=True)
@@ -125,18 +136,3 @@ def review(
                 features = feature_changes(series[1:], shift) if chart is outcome else []
                 result.events.append(Event(chart, shift, change, label_changes(cases, shift), features))
     return result
-
-
-def _chart(
-    series: Series,
-    limits: Limits,
-    frozen: bool,
-    shifts: list[LevelShift],
-    spec: tuple[float, float] | None,
-) -> Chart:
-    cpk = ppk = None
-    if spec:
-        every = summary(series.values)
-        cpk = capability(limits.centre, limits.sigma, limits.count, limits.freedom, spec)
-        ppk = capability(every.mean, every.sd, every.count, every.count - 1, spec)
-    return Chart(series, limits, frozen, signals(series.values, limits), shifts, spec, cpk, ppk)

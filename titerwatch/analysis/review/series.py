@@ -9,7 +9,7 @@ import numpy as np
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.case import Case, numeric_outcomes
 from titerwatch.analysis.rootcause.features.feature import EXTREMES, RUN
-from titerwatch.analysis.rootcause.features.inline import inline_feature, measure
+from titerwatch.analysis.rootcause.features.inline import measure, unit_of
 from titerwatch.analysis.rootcause.features.offline import offline_features, unfold
 from titerwatch.analysis.rootcause.features.table import find_inputs
 from titerwatch.analysis.rootcause.features.timeline import lay_out
@@ -76,14 +76,14 @@ def _tags(cases: Sequence[Case], units: dict[str, str]) -> Iterator[Series]:
         return
     lengths = np.array([case.profile.duration if case.profile else np.nan for case in cases])
     yield Series(LENGTH, LENGTH, f"{timeline.axis.unit}s", lengths / timeline.axis.scale, "inline")
-    kinds = ["level", "slope", "variability", *EXTREMES]
     windows = timeline.whole_steps or timeline.windows(1, timeline.edges[::RUN])
-    whole = measure(timeline, list(units), kinds, [timeline.whole])[:, :, 0]
-    parts = measure(timeline, list(units), ["level"], windows)[0]
+    measured = measure(timeline, list(units), [timeline.whole, *windows])
     for column, (tag, unit) in enumerate(units.items()):
-        yield Series(tag, tag, unit, whole[0, column], "inline", "the mean over each batch")
-        for kind, values in zip(kinds[1:], whole[1:, column], strict=True):
-            own = inline_feature(tag, kind, timeline.whole, unit).unit
-            yield Series(f"{tag} {kind}", tag, own, values, "inline")
-        for span, values in zip(windows, parts[column], strict=True):
+        whole, *parts = measured["level"][column]
+        yield Series(tag, tag, unit, whole, "inline", "the mean over each batch")
+        for kind in ("slope", "variability", *EXTREMES):
+            yield Series(
+                f"{tag} {kind}", tag, unit_of(kind, unit, timeline), measured[kind][column, 0], "inline"
+            )
+        for span, values in zip(windows, parts, strict=True):
             yield Series(f"{tag} {span.phrase}", tag, unit, values, "inline", "the mean over that time")

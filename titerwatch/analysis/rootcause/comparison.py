@@ -1,15 +1,14 @@
 """Compare groups two at a time: the test, its findings, its rivals, and ccPCA."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
 from titerwatch.analysis.case import Case, numeric_outcomes
-from titerwatch.analysis.rootcause.cluster_map import ClusterMap, map_clusters
+from titerwatch.analysis.rootcause.ccpca import ClusterMap, map_clusters
 from titerwatch.analysis.rootcause.evidence.findings import Finding, Search
-from titerwatch.analysis.rootcause.evidence.order import SharedOrigin
 from titerwatch.analysis.rootcause.evidence.permutation import LEVEL, smallest_p
 from titerwatch.analysis.rootcause.evidence.target import FEWEST_BATCHES, Target, allowing_for
 from titerwatch.analysis.rootcause.features.table import Description
@@ -69,11 +68,11 @@ def compare(
     split: Split,
     within: Sequence[str],
     declared: DeclaredTags,
-    origin: SharedOrigin | None,
+    origin: Mapping[str, float],
 ) -> tuple[Comparison, ...]:
     """The pairs share one error rate. A reliable comparison comes before one that is not.
 
-    `origin` is the one that most bad batches of the first pair have.
+    `origin` is that of the first pair, as `Search.findings` takes it.
     """
     tested = max(1, sum(min(len(a.batches), len(b.batches)) >= FEWEST_BATCHES for a, b in split.pairs))
     comparisons: list[Comparison] = []
@@ -92,7 +91,7 @@ def compare(
                 good,
                 bad,
                 target,
-                search.findings(None if comparisons else origin),
+                search.findings({} if comparisons else origin),
                 map_clusters(described.measured, target),
                 too_few=target.smaller < FEWEST_BATCHES or smallest_p(target) * tested > LEVEL,
                 drifted=search.drifted(),

@@ -11,7 +11,6 @@ from titerwatch.analysis.case import Case, Exclusion, numeric_outcomes
 from titerwatch.analysis.listing import reasons_listed
 from titerwatch.analysis.monitor.forecast import fit_forecast
 from titerwatch.analysis.rootcause.comparison import compare
-from titerwatch.analysis.rootcause.evidence.order import SharedOrigin
 from titerwatch.analysis.rootcause.evidence.target import allowing_for
 from titerwatch.analysis.rootcause.explanation import Explanation, Focus
 from titerwatch.analysis.rootcause.features.functional import BasisTable
@@ -19,7 +18,7 @@ from titerwatch.analysis.rootcause.features.table import describe_cases, find_in
 from titerwatch.analysis.rootcause.grouping import Grouping, Split, split
 from titerwatch.analysis.rootcause.groups.remedy import Remedy, check_remedy
 from titerwatch.analysis.rootcause.groups.selection import select
-from titerwatch.analysis.rootcause.stories import Story, by_origin, shared_origin, stories_of
+from titerwatch.analysis.rootcause.stories import Story, by_origin, stories_of
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED, DeclaredTags
 from titerwatch.analysis.transitions.results import Expected
 from titerwatch.analysis.transitions.significance import judged_together
@@ -98,8 +97,9 @@ def explain(
             told |= stories_of(wanted, reference, declared, ignore, expected)
         stories = [told[case.name] for case in used if case.name in bad]
         ways = by_origin(stories, declared.twin_pairs(list(inputs.tags), inputs.tags))
-        shared = shared_origin(ways, len(stories), described) if len(ranked) == 2 else None
-        origin = SharedOrigin(shared, min(each.excursions[0].start for each in ways[0])) if shared else None
+        # An origin that more than half of the bad batches have leads the findings.
+        shared = [way[0].excursions[0] for way in ways if len(ranked) == 2 and len(way) > len(stories) / 2]
+        origin = {each.variable: each.start for each in shared}
         comparisons = compare(used, described, groups, grouping.within, declared, origin)
         main, about = next(iter(comparisons), None), None
         if focus is not None:

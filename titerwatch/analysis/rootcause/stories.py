@@ -5,13 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from titerwatch.analysis.baseline.alignment import Alignment
 from titerwatch.analysis.baseline.baseline import Baseline, fit_baseline
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.excursions import Excursion, excursions
-from titerwatch.analysis.rootcause.features.feature import Feature
-from titerwatch.analysis.rootcause.features.span import Span
-from titerwatch.analysis.rootcause.features.table import Description
 from titerwatch.analysis.signal.declared import DeclaredTags
 from titerwatch.analysis.transitions.results import Expected
 
@@ -61,24 +57,3 @@ def by_origin(stories: Sequence[Story], twins: Sequence[tuple[str, str]]) -> lis
         variable = story.excursions[0].variable
         ways.setdefault(same.get(variable, variable), []).append(story)
     return sorted(ways.values(), key=lambda way: -len(way))
-
-
-def shared_origin(ways: Sequence[Sequence[Story]], batches: int, described: Description) -> Feature | None:
-    """The origin that more than half of the batches have, at the times of the middle one of them."""
-    if not ways or len(ways[0]) <= batches / 2:
-        return None
-    story = ways[0][len(ways[0]) // 2]
-    origin = story.excursions[0]
-    times = np.array([origin.start, story.until(origin)])
-    if origin.kind == "lab":
-        sampled = described.offline[origin.variable]
-        days = np.abs(sampled.times - sampled.axis(times)[:, None]).argmin(axis=1)
-        return Feature(origin.variable, "value", sampled.span(*days), origin.unit, "offline")
-    if described.timeline is None:
-        return None
-    steps, axis = story.case.profile.steps if story.case.profile else (), described.timeline.axis
-    start, end = axis(Alignment(steps, axis.steps).usual_in_steps(times)).tolist()
-    span = Span("window", start, min(end, described.timeline.whole.end), axis)
-    return Feature(
-        origin.variable, "variability" if origin.kind == "variability" else "level", span, origin.unit
-    )

@@ -30,7 +30,7 @@ def real_extent(feature: Feature, described: Description, target: Target) -> Fea
         cells, values = [sampled.span(day, day) for day in range(len(sampled.times))], sampled.values
     elif timeline and feature.kind in MEASURES and feature.kind not in EXTREMES:
         cells = timeline.moments if feature.kind == "level" else timeline.windows(1)
-        values = measure(timeline, [name], [feature.kind], cells)[0, 0]
+        values = measure(timeline, [name], cells)[feature.kind][0]
     else:
         return feature
     # The span must end where most batches still run, or few would have a figure for it.

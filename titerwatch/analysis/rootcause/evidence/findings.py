@@ -1,7 +1,7 @@
 """Turn scored features into findings: one a variable, the earliest first, with companions merged."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +11,9 @@ from titerwatch.analysis.rootcause.evidence import permutation
 from titerwatch.analysis.rootcause.evidence.artefacts import without_artefacts
 from titerwatch.analysis.rootcause.evidence.difference import Difference, Slope, difference, slope
 from titerwatch.analysis.rootcause.evidence.extent import real_extent
-from titerwatch.analysis.rootcause.evidence.order import Entrant, SharedOrigin, earliest_first, onset
+from titerwatch.analysis.rootcause.evidence.order import Entrant, earliest_first
 from titerwatch.analysis.rootcause.evidence.target import FEWEST_BATCHES, Target
 from titerwatch.analysis.rootcause.features.feature import EXTREMES, SPREADS, Feature, FeatureSet
-from titerwatch.analysis.rootcause.features.span import Span
 from titerwatch.analysis.rootcause.features.table import Description
 from titerwatch.analysis.rootcause.features.timeline import MOST_WINDOWS
 from titerwatch.analysis.rootcause.features.transitions import AT_A_STEP, COUNTS
@@ -89,7 +88,8 @@ class Search:
     ) -> None:
         self._described, self._target, self._declared = described, target, declared
         self._features, self._comparisons = described.readable.features, comparisons
-        self._length = max((span.seconds[1] for span in {each.span for each in self._features}), default=0.0)
+        ends = (span.seconds[1] for span in {each.span for each in self._features})
+        self._window = max(ends, default=0.0) / MOST_WINDOWS
         self._values = permutation.comparable(described.readable)
         self._measured = np.array([each.kind not in COUNTS for each in self._features], dtype=bool)
         self._maxima = permutation.null_maxima(self._values[:, self._measured], target)
@@ -100,22 +100,16 @@ class Search:
         for column in np.argsort(-self._scores, kind="stable")[: np.count_nonzero(self._scores)].tolist():
             self._columns[self._features[column].variable].append(column)
 
-    def findings(self, origin: SharedOrigin | None) -> tuple[Finding, ...]:
+    def findings(self, origin: Mapping[str, float]) -> tuple[Finding, ...]:
+        """`origin` has the variable in which most bad batches first went off course, and the first time."""
         leads, shown_by, entrants = {}, {}, []
-        for variable, columns in self._columns.items():
-            is_origin = origin is not None and origin.feature.variable == variable
-            lead, first = self._lead(columns)
-            shown_by[variable] = first.seconds[1]
-            began = onset(lead.feature, first, self._length)
-            if origin and is_origin:
-                in_time = began[0] <= origin.feature.span.seconds[1]
-                if not (lead.reliable and lead.feature.kind in PLAIN and in_time):
-                    lead = self._at_origin(origin.feature, lead)
-                began = min(began, (origin.earliest, origin.earliest))
-            leads[variable], score, p_value = lead, self._scores[columns[0]], self._p_values[columns[0]]
-            entrants.append(Entrant(variable, began, score, p_value, self._role(variable), is_origin))
+        for name, columns in self._columns.items():
+            leads[name], shown_by[name] = self._lead(columns)
+            began = min(shown_by[name], origin.get(name, np.inf))
+            score, p_value = self._scores[columns[0]], self._p_values[columns[0]]
+            entrants.append(Entrant(name, began, score, p_value, self._role(name), name in origin))
         families: list[list[Evidence]] = []
-        for lead in (leads[variable] for variable in earliest_first(entrants)):
+        for lead in (leads[variable] for variable in earliest_first(entrants, self._window)):
             if family := next((each for each in families if self._together(each[0], lead)), None):
                 family.append(lead)
             elif len(families) < MOST_FINDINGS:
@@ -134,17 +128,9 @@ class Search:
         names = dict.fromkeys(self._features[column].variable for column in columns)
         return tuple(name for name in names if not self._reliable(self._columns.get(name, ())))
 
-    def _at_origin(self, origin: Feature, own: Evidence) -> Evidence:
-        """The difference at the origin's times, unless only the variable's `own` lead is reliable."""
-        columns = self._columns[origin.variable]
-        during = [each for each in columns if self._features[each].span.overlaps(origin.span)]
-        told = self._evidence(origin, during[0]) if during else None
-        return told if told and (self._holds(told) or not own.reliable) else own
-
-    def _p(self, scores: Floats) -> Floats:
-        if self._target.smaller < FEWEST_BATCHES:
-            return np.ones(len(scores))
-        return np.minimum(permutation.p_values(scores, self._maxima) * self._comparisons, 1.0)
+    def _p(self, scores: Floats | float) -> Floats:
+        shares = permutation.p_values(scores, self._maxima) * self._comparisons
+        return np.where(self._target.smaller < FEWEST_BATCHES, 1.0, np.minimum(shares, 1.0))
 
     def _reliable(self, columns: Sequence[int]) -> list[int]:
         return [each for each in columns if self._p_values[each] <= permutation.LEVEL]
@@ -153,61 +139,52 @@ class Search:
         tags = self._described.inputs.tags
         return self._declared.role(variable, tags[variable]) if variable in tags else "measured"
 
-    def _lead(self, columns: list[int]) -> tuple[Evidence, Span]:
-        """How a variable first differed, and the first span in which that was reliable.
+    def _lead(self, columns: list[int]) -> tuple[Evidence, float]:
+        """How a variable first differed, and the end of the first span in which that was reliable.
 
         A level is told first, or in a total a step, unless a spread differs by more. The edge of a shift also
         shows as a slope or a spread, and often scores higher so, as each batch's own offset cancels there.
         """
         features = self._features
         if not (reliable := self._reliable(columns)):
-            return self._as_tested(columns[0]), features[columns[0]].span
+            return self._as_tested(columns[0]), features[columns[0]].span.seconds[1]
         reliable = [each for each in reliable if features[each].span.series != "batch"] or reliable
-        strongest, first, by_then = self._earliest(reliable)
+        strongest, shown_by = self._earliest(reliable)
         spread = abs(self._as_tested(strongest).difference.value) * (features[strongest].kind in SPREADS)
         plain = [LEVELS, AT_A_STEP]
         for kinds in reversed(plain) if self._role(features[strongest].variable) == "totaliser" else plain:
             if own := [each for each in reliable if features[each].kind in kinds]:
                 told = self._told(self._earliest(own)[0])
-                if told.feature.span.seconds[0] <= by_then and (
+                if told.feature.span.seconds[0] <= shown_by + self._window / 2 and (
                     kinds == AT_A_STEP or abs(told.difference.value) > spread
                 ):
-                    return told, first
-        return self._told(strongest), first
+                    return told, shown_by
+        return self._told(strongest), shown_by
 
-    def _earliest(self, columns: list[int]) -> tuple[int, Span, float]:
-        """The strongest feature that had begun by the time the first span ended; that span; and that time."""
+    def _earliest(self, columns: list[int]) -> tuple[int, float]:
+        """The strongest feature that had begun by the time that the first span ended; and that time."""
         spans = {each: self._features[each].span for each in columns}
         # A fault can be matched with an earlier step, so detected times count only where no fixed ones do.
         fixed = [span for span in spans.values() if span.series in ("window", "sample")]
-        first = min(fixed or spans.values(), key=lambda span: span.seconds[1])
-        by_then = first.seconds[1] + self._length / MOST_WINDOWS / 2
-        return next(each for each in columns if spans[each].seconds[0] <= by_then), first, by_then
+        end = min(span.seconds[1] for span in fixed or spans.values())
+        return next(each for each in columns if spans[each].seconds[0] <= end + self._window / 2), end
 
     def _told(self, column: int) -> Evidence:
         """The feature over its real extent, if it parts the groups there too."""
         feature = self._features[column]
         real = real_extent(feature, self._described, self._target)
-        if real != feature and (told := self._evidence(real, column)):
-            kept = abs(self._score(real, told.values)) >= KEPT * self._scores[column]
-            if kept or (feature.span.series not in ("phase", "step") and self._holds(told)):
-                return told
+        if real != feature and (score := self._score(real, values := self._described.values_of(real))):
+            holds = feature.span.series not in ("phase", "step") and self._p(score) <= permutation.LEVEL
+            if holds or score >= KEPT * self._scores[column]:
+                return self._compared(real, values, column)
         return self._as_tested(column)
-
-    def _holds(self, told: Evidence) -> bool:
-        return self._p(np.array([self._score(told.feature, told.values)]))[0] <= permutation.LEVEL
 
     def _as_tested(self, column: int) -> Evidence:
         return self._compared(self._features[column], self._described.readable.values[:, column], column)
 
-    def _evidence(self, feature: Feature, column: int) -> Evidence | None:
-        """None where a group has no value of a feature that is not among those tested."""
-        values = self._described.values_of(feature)
-        return self._compared(feature, values, column) if self._score(feature, values) else None
-
     def _score(self, feature: Feature, values: Floats) -> float:
         column = permutation.comparable(FeatureSet((feature,), values[:, None]))
-        return permutation.scores(column, self._target)[0]
+        return abs(permutation.scores(column, self._target)[0])
 
     def _compared(self, feature: Feature, values: Floats, column: int) -> Evidence:
         target, rows, bad = self._target, self._target.rows, self._target.bad
@@ -253,6 +230,6 @@ class Search:
         tags, names = self._described.inputs.tags, (lead.feature.variable, other.feature.variable)
         if set(names) <= set(tags) and set(names) in map(set, self._declared.twin_pairs(list(tags), tags)):
             alike = replace(lead.feature, variable=names[1])
-            if abs(self._score(alike, self._described.values_of(alike))) >= TWIN_SCORE:
+            if self._score(alike, self._described.values_of(alike)) >= TWIN_SCORE:
                 return True
         return abs(self._target.correlation_inside(lead.counted, other.counted)) >= TOGETHER

@@ -82,7 +82,7 @@ def null_maxima(values: Floats, target: Target) -> Floats:
     return np.concatenate(maxima)
 
 
-def p_values(observed: Floats, maxima: Floats) -> Floats:
+def p_values(observed: Floats | float, maxima: Floats) -> Floats:
     """The share of orders that reach each observed |z|. The real order is one of them."""
     return np.maximum(len(maxima) - np.searchsorted(np.sort(maxima), np.abs(observed) - TIE), 1) / len(maxima)
 

@@ -11,7 +11,7 @@ from titerwatch.analysis.rootcause.features.bases import Basis, choose_bases
 from titerwatch.analysis.rootcause.features.feature import Feature
 from titerwatch.analysis.rootcause.features.inline import COVERED
 from titerwatch.analysis.rootcause.features.span import Span
-from titerwatch.analysis.rootcause.features.timeline import Timeline, tag_columns
+from titerwatch.analysis.rootcause.features.timeline import Timeline
 from titerwatch.errors import InputError
 
 # A tag's name and a phase's number, counted from 1.
@@ -97,8 +97,8 @@ def _fit_phase(
 def _cut(profile: BatchProfile, bounds: Floats, tags: tuple[str, ...]) -> Floats:
     """The blocks of one phase, with gaps bridged. A tag that covers too little of it is NaN throughout."""
     first, last = np.searchsorted(profile.time, np.nan_to_num(bounds))
-    piece = tag_columns(profile, profile.mean[first:last], tags).copy()
-    missing = np.isnan(piece)
+    piece = profile.mean[first:last, [profile.tags.index(tag) if tag in profile.tags else 0 for tag in tags]]
+    missing = np.isnan(piece) | [tag not in profile.tags for tag in tags]
     for column in np.flatnonzero(missing.any(axis=0)):
         known = np.flatnonzero(~missing[:, column])
         enough = len(known) >= COVERED * len(piece)

@@ -47,7 +47,7 @@ class Description:
         if feature.kind in (VALUE, SECOND):
             return self.offline[feature.variable].of(feature.kind).mean(feature.span)
         if self.timeline and feature.kind in MEASURES:
-            return measure(self.timeline, [feature.variable], [feature.kind], [feature.span]).ravel()
+            return measure(self.timeline, [feature.variable], [feature.span])[feature.kind].ravel()
         return np.full(len(self.readable.values), np.nan)
 
     @property

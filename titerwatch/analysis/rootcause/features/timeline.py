@@ -188,13 +188,3 @@ def _steps(
             part[share <= 0] = np.nan
             found.append((_typical(profiles, part, axis), part))
     return {Span("step", ends[0], ends[1], axis, number): own for number, (ends, own) in enumerate(found, 1)}
-
-
-def tag_columns(profile: BatchProfile, values: Floats, tags: Sequence[str]) -> Floats:
-    """The columns of a profile's (blocks, tags) array in the order of `tags`, with NaN for one it lacks."""
-    if tuple(tags) == profile.tags:
-        return values
-    columns = np.array([profile.tags.index(tag) if tag in profile.tags else -1 for tag in tags], dtype=int)
-    chosen = values[:, columns]
-    chosen[:, columns < 0] = np.nan
-    return chosen
