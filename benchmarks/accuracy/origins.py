@@ -12,11 +12,11 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.accuracy.root_cause import show
+from titerwatch.analysis.baseline.views import mean_present
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.profiling import profile_of
 from titerwatch.analysis.rootcause.ccpca import ccpca
 from titerwatch.analysis.rootcause.explain import Grouping, explain
-from titerwatch.analysis.rootcause.features.feature import mean_of
 from titerwatch.analysis.rootcause.features.inline import measure
 from titerwatch.reports.explanation_summary import first_screen
 from titerwatch.simulator.plant.campaign import plant_campaign
@@ -40,8 +40,8 @@ def papers_pipeline(result, bad):
     The ccpca package solves a features × features problem, which takes minutes for this plant.
     """
     features = result.described.papers
-    centred = features.values - mean_of(features.values)
-    sd = np.sqrt(mean_of(centred**2))
+    centred = features.values - mean_present(features.values)
+    sd = np.sqrt(mean_present(centred**2))
     loadings = ccpca(np.nan_to_num(centred / np.where(sd > 1e-9, sd, np.inf)), bad, [1.0]).components[:, 0]
     return features.features[np.abs(loadings).argmax()].variable
 
@@ -57,8 +57,8 @@ def multiway_pca(result, bad):
     blocks |= {name: sampled.values for name, sampled in described.offline.items() if name not in blocks}
     names = np.repeat(list(blocks), [len(each) for each in blocks.values()])
     values = np.vstack(list(blocks.values())).T
-    values = values - mean_of(values[~bad])
-    sd = np.sqrt(mean_of(values[~bad] ** 2))
+    values = values - mean_present(values[~bad])
+    sd = np.sqrt(mean_present(values[~bad] ** 2))
     scaled = np.nan_to_num(values / np.where(sd > 1e-9, sd, np.inf))
     loadings = np.linalg.svd(scaled[~bad], full_matrices=False)[2][:COMPONENTS]
     errors = np.square(scaled[bad] - scaled[bad] @ loadings.T @ loadings).mean(axis=0)

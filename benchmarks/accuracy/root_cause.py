@@ -14,11 +14,11 @@ import numpy as np
 from ccpca import CCPCA
 
 from rigs.case_study import PAPER_BASES
+from titerwatch.analysis.baseline.views import mean_present
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.profiling import profile_of
 from titerwatch.analysis.rootcause.ccpca import map_clusters
 from titerwatch.analysis.rootcause.explain import Grouping, explain
-from titerwatch.analysis.rootcause.features.feature import mean_of
 from titerwatch.analysis.rootcause.features.table import describe_cases
 from titerwatch.simulator.campaign import CASE_STUDY, CAUSES, campaign
 
@@ -41,7 +41,7 @@ def papers_pipeline(result, low):
     # The package divides by each feature's SD in the background, and takes no NaN.
     background = features.values[low]
     features = features.where(np.fmax.reduce(background) > np.fmin.reduce(background))
-    values = np.where(np.isnan(features.values), mean_of(features.values), features.values)
+    values = np.where(np.isnan(features.values), mean_present(features.values), features.values)
     with warnings.catch_warnings(action="ignore"):
         loadings = CCPCA().fit(values[~low], values[low]).get_feat_contribs()
     return features.features[np.abs(loadings).argmax()].variable

@@ -54,9 +54,11 @@ def lab_samples(offline: pd.DataFrame | None) -> dict[str, Floats]:
     """(2, samples) for each numeric column: the days on which it has a value, rising, and those values."""
     if offline is None:
         return {}
-    numbers = offline.select_dtypes(["number", "bool"]).sort_index(kind="stable")
-    days, table = numbers.index.to_numpy(float), numbers.to_numpy(float, na_value=np.nan)
-    columns = zip(numbers.columns, table.T, strict=True)
+    numeric = [pd.api.types.is_numeric_dtype(kind) for kind in offline.dtypes]
+    days = offline.index.to_numpy(float)
+    order = days.argsort(kind="stable")
+    days, table = days[order], offline.to_numpy(object, na_value=np.nan)[order][:, numeric].astype(float)
+    columns = zip(offline.columns[numeric], table.T, strict=True)
     return {str(name): np.array([days, own])[:, np.isfinite(days + own)] for name, own in columns}
 
 

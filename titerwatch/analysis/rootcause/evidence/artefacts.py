@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from titerwatch.analysis.baseline.views import mean_present
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.rootcause.evidence import permutation
 from titerwatch.analysis.rootcause.evidence.target import Flags, Target
 from titerwatch.analysis.rootcause.features import transitions
-from titerwatch.analysis.rootcause.features.feature import EXTREMES, Feature, mean_of
+from titerwatch.analysis.rootcause.features.feature import EXTREMES, Feature
 from titerwatch.analysis.rootcause.features.inline import MEASURES
 from titerwatch.analysis.rootcause.features.offline import Sampled, offline_features
 from titerwatch.analysis.rootcause.features.span import Span
@@ -107,12 +108,12 @@ def _unresolved(described: Description, timeline: Timeline, target: Target) -> F
 
 def _sampled_alike(sampled: Sampled, target: Target) -> Sampled:
     """The lab values less all that the groups' sampling hours could explain, with no sample missed."""
-    values, usual = sampled.values.T, mean_of(sampled.values.T)
-    slopes = np.abs(np.diff(usual) / np.diff(mean_of(sampled.taken.T)))
+    values, usual = sampled.values.T, mean_present(sampled.values.T)
+    slopes = np.abs(np.diff(usual) / np.diff(mean_present(sampled.taken.T)))
     steepest = np.fmax(np.r_[0.0, slopes], np.r_[slopes, 0.0])
     reach = STEEPER * steepest * np.abs(target.gap(sampled.taken.T))
     moved = values.copy()
     moved[target.rows] -= np.outer(target.badness, np.nan_to_num(np.clip(target.gap(values), -reach, reach)))
-    filled = np.where(np.isnan(moved), mean_of(moved), moved)
+    filled = np.where(np.isnan(moved), mean_present(moved), moved)
     second = sampled.second and _sampled_alike(sampled.second, target)
     return replace(sampled, taken=sampled.times[:, None] + 0 * filled.T, values=filled.T, second=second)

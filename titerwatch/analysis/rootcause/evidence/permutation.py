@@ -10,9 +10,10 @@ import math
 
 import numpy as np
 
+from titerwatch.analysis.baseline.views import mean_present
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.rootcause.evidence.target import Flags, Target
-from titerwatch.analysis.rootcause.features.feature import SPREADS, FeatureSet, mean_of
+from titerwatch.analysis.rootcause.features.feature import SPREADS, FeatureSet
 
 # The share of reports with no real difference that are called reliable. It leaves a margin under 1 in 20.
 LEVEL = 0.04
@@ -25,7 +26,7 @@ def comparable(features: FeatureSet) -> Floats:
     """The values, with spreads as logarithms. A feature that only rounding moves becomes NaN."""
     values = features.values.copy()
     spreads = np.array([feature.kind in SPREADS for feature in features.features], dtype=bool)
-    typical = mean_of(values[:, spreads])
+    typical = mean_present(values[:, spreads])
     values[:, spreads] = np.log(values[:, spreads] + np.where(typical > 0, 0.05 * typical, 1.0))
     low, high = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
     values[:, ~(high - low > 1e-7 * np.abs(high))] = np.nan
@@ -34,7 +35,7 @@ def comparable(features: FeatureSet) -> Floats:
 
 def _standard(values: Floats) -> tuple[Floats, Flags]:
     known = np.isfinite(values)
-    centred = np.where(known, values - mean_of(values), 0.0)
+    centred = np.where(known, values - mean_present(values), 0.0)
     length = np.linalg.norm(centred, axis=0)
     flat = ~(np.fmax.reduce(values) > np.fmin.reduce(values))
     return centred / np.where(flat, np.inf, length), known

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from titerwatch.analysis.baseline.views import mean_present
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.rootcause.evidence.difference import slope
-from titerwatch.analysis.rootcause.features.feature import mean_of
 from titerwatch.analysis.rootcause.groups.allowance import Allowance, shuffles
 from titerwatch.analysis.rootcause.groups.confounding import drift_of
 
@@ -82,8 +82,8 @@ class Target:
         """Each feature's slope on the badness. For two groups, that is the bad mean less the good one."""
         tamed = self.tamed(values)
         badness = np.where(np.isnan(tamed), np.nan, self.badness[:, None])
-        badness = (badness - mean_of(badness)).round(12)
-        return mean_of(badness * (tamed - mean_of(tamed))) / mean_of(badness**2)
+        badness = (badness - mean_present(badness)).round(12)
+        return mean_present(badness * (tamed - mean_present(tamed))) / mean_present(badness**2)
 
     def correlation_inside(self, first: Floats, second: Floats) -> float:
         """Any two real differences correlate through the outcome, so what follows that is taken out."""
@@ -92,7 +92,7 @@ class Target:
         rest = self.tamed(pair) - np.outer(self.badness, self.gap(pair))
         if np.isfinite(rest).all(axis=1).sum() < max(8, 0.8 * len(rest)) + self.allowance.terms.shape[1] - 1:
             return 0.0
-        x, y = np.nan_to_num(rest - mean_of(rest)).round(12).T
+        x, y = np.nan_to_num(rest - mean_present(rest)).round(12).T
         return float(x @ y / (np.sqrt((x @ x) * (y @ y)) or np.inf))
 
 

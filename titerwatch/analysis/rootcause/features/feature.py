@@ -55,9 +55,3 @@ class FeatureSet:
 
 def per(unit: str, divisor: str) -> str:
     return f"{unit} per {divisor}".strip()
-
-
-def mean_of(values: Floats) -> Floats:
-    """Column means of the known values, and NaN for a column without any."""
-    count = np.isfinite(values).sum(axis=0)
-    return np.nansum(values, axis=0) / np.where(count, count, np.nan)

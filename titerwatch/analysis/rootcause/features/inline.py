@@ -53,7 +53,7 @@ def _measure_stretch(
     out[2], out[3] = variability * (variability > residue), noise * (noise > residue)
 
 
-@compiled(allocates=False)
+@compiled()
 def _measure_batch(tables: tuple[Floats, ...], columns: np.ndarray, rows: np.ndarray, out: Floats) -> None:
     mean, spread, lowest, highest = tables
     for tag, column in enumerate(columns):

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from titerwatch.analysis.baseline.views import mean_present
 from titerwatch.analysis.batch import DAY, Floats
 from titerwatch.analysis.case import Case
-from titerwatch.analysis.rootcause.features.feature import RUN, Feature, mean_of, per
+from titerwatch.analysis.rootcause.features.feature import RUN, Feature, per
 from titerwatch.analysis.rootcause.features.span import Axis, Span, round_step
 
 VALUE = "value"
@@ -60,12 +61,12 @@ class Sampled:
         return np.where(enough, self.taken[rows], np.nan), np.where(enough, self.values[rows], np.nan)
 
     def mean(self, span: Span) -> Floats:
-        return mean_of(self.inside(span)[1])
+        return mean_present(self.inside(span)[1])
 
     def trend(self, span: Span) -> Floats:
         taken, values = self.inside(span)
-        taken = taken - mean_of(taken)
-        return mean_of(taken * (values - np.fmin.reduce(values))) / mean_of(taken**2)
+        taken = taken - mean_present(taken)
+        return mean_present(taken * (values - np.fmin.reduce(values))) / mean_present(taken**2)
 
     def at(self, position: float) -> Floats:
         return self.mean(Span("sample", position, position, self.axis))

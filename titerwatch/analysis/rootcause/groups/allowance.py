@@ -7,8 +7,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
+from titerwatch.analysis.baseline.views import mean_present
 from titerwatch.analysis.batch import Floats
-from titerwatch.analysis.rootcause.features.feature import mean_of
 
 SHUFFLES = 4999
 
@@ -46,16 +46,16 @@ class Allowance:
         """How far the terms move each described batch, by least squares on the `values` of the `rows`."""
         terms, known = self.terms[self.rows], np.isfinite(values)
         products = np.tensordot(known.T, terms[:, :, None] * terms[:, None], 1)
-        sums = np.where(known, values - mean_of(values), 0.0).T @ terms
+        sums = np.where(known, values - mean_present(values), 0.0).T @ terms
         # The ridge settles the mean of a stratum that has no value.
         sizes = np.linalg.solve(products + 1e-10 * np.eye(terms.shape[1]), sums[..., None])
         return self.terms @ sizes[..., 0].T
 
     def rest(self, values: Floats) -> Floats:
         """What the terms leave of the `rows`' values, about a mean of 0. Mere rounding is 0 too."""
-        centred = values - mean_of(values)
+        centred = values - mean_present(values)
         rest = centred - self.effect(values)[self.rows]
-        return rest * (mean_of(rest**2) > 1e-12 * mean_of(centred**2))
+        return rest * (mean_present(rest**2) > 1e-12 * mean_present(centred**2))
 
 
 def shuffles(values: Floats, strata: NDArray[np.intp], count: int = SHUFFLES) -> NDArray[np.intp]:
