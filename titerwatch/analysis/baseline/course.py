@@ -140,8 +140,8 @@ def without_each(values: NDArray[Any], slots: Ints) -> Floats:
     return table
 
 
-def _log_scatter(variance: NDArray[np.float32], least: Floats) -> Floats:
-    return np.log(variance + (least**2).astype(np.float32)) / 2
+def _log_scatter(variance: Floats, least: Floats) -> Floats:
+    return np.log(variance + (least**2).astype(variance.dtype)) / 2
 
 
 def _between_samples(mean: Floats, lab: NDArray[np.bool_]) -> tuple[Floats, Floats]:

@@ -1,13 +1,12 @@
 """A batch on the baseline's grid of ticks, on which finished and running batches look alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from titerwatch.analysis.baseline.alignment import Alignment, Landmarks, usual_so_far
@@ -26,19 +25,20 @@ Ints = NDArray[np.int64]
 class Traces(NamedTuple):
     """`mean` and `variance` are (batches, ticks, variables). A lab result stands in its own tick alone.
 
+    They have seven digits, since every running batch keeps its own.
     The variance is a tag's within each tick, and from the one before. `slots` has the usual batch's tick for
     each of a batch's own, and -1 where it has none. A tick is `recorded` unless all tags had an outage.
     """
 
-    mean: Floats
-    variance: NDArray[np.float32]
+    mean: NDArray[Any]
+    variance: NDArray[Any]
     slots: Ints
     recorded: NDArray[np.bool_]
 
     @classmethod
     def of(cls, mean: Floats, spread: Floats, slots: Ints, tags: int) -> "Traces":
         """`spread` is the SD within a tick. The first so many variables are `tags`."""
-        variance = (spread**2 + (mean - delayed(mean, 1)) ** 2 / 2).astype(np.float32)
+        variance = spread**2 + (mean - delayed(mean, 1)) ** 2 / 2
         return cls(mean, variance, slots, np.isfinite(mean[..., :tags]).sum(axis=2) > 0)
 
     def of_columns(self, columns: slice) -> "Traces":
@@ -111,17 +111,18 @@ class Grid:
 
     def trace(
         self,
-        inline: Floats,
+        inline: NDArray[Any],
         step: float,
-        offline: pd.DataFrame | None,
+        lab: Mapping[str, Floats],
         most: int,
         steps: Sequence[RecipeStep] = (),
     ) -> Traces:
         """Joins what `reduce` gave with the lab's results. Only the first `most` ticks count."""
-        results = [lab_results(offline, name) for name in self.labs]
-        sampled = [self.tick_of(time) for time, _ in results]
+        results = [lab.get(name, np.empty((2, 0))) for name in self.labs]
+        results = [each[:, each[0] >= 0] for each in results]
+        sampled = [self.tick_of(days * DAY) for days, _ in results]
         size = max([inline.shape[1], *(ticks.max(initial=0) + 1 for ticks in sampled)])
-        mean, spread = np.full((2, size, len(self.variables)), np.nan)
+        mean, spread = np.full((2, size, len(self.variables)), np.nan, np.float32)
         mean[: inline.shape[1], : len(self.tags)] = inline[0]
         if step > UNLIKE_SAMPLING * self.tick:  # A sample stands for all the ticks until the next is due.
             mean = np.where(run_lengths(np.isnan(mean)[None]) < step / self.tick, held(mean[None]), np.nan)[0]
@@ -153,7 +154,7 @@ class Grid:
     def traces_of(self, cases: Sequence[Case]) -> Traces:
         each = [self.trace_of(case) for case in cases]
         shape = len(cases), max(own.slots.size for own in each), len(self.variables)
-        mean, variance = np.full(shape, np.nan), np.full(shape, np.nan, np.float32)
+        mean, variance = np.full((2, *shape), np.nan, np.float32)
         traces = Traces(mean, variance, np.full(shape[:2], -1), np.zeros(shape[:2], bool))
         for batch, own in enumerate(each):
             for table, rows in zip(traces, own, strict=True):
@@ -163,17 +164,17 @@ class Grid:
     def trace_of(self, case: Case) -> Traces:
         profile, most = case.profile, self.ticks_in(2.0)
         if profile is None:
-            return self.trace(np.full((2, 1, len(self.tags)), np.nan), self.step, case.offline, most)
+            return self.trace(np.full((2, 1, len(self.tags)), np.nan), self.step, case.lab, most)
         # A filled gap would look like a tag that is stuck.
         measured = np.where(np.isnan(profile.lowest), np.nan, profile.mean)
         inline = self.reduce(profile.tags, self.tick_of(profile.time), measured, profile.spread)
-        return self.trace(inline, profile.step, case.offline, most, profile.steps)
+        return self.trace(inline, profile.step, case.lab, most, profile.steps)
 
 
 @compiled()
 def _moments(ticks: Ints, mean: Floats, spread: Floats, columns: Ints) -> Floats:
     """NaN for column -1, and where under half of a tick's rows have a value."""
-    table, first = np.full((2, ticks[-1] + 1, len(columns)), np.nan), 0
+    table, first = np.full((2, ticks[-1] + 1, len(columns)), np.nan, np.float32), 0
     for end in range(1, len(ticks) + 1):
         if end < len(ticks) and ticks[end] == ticks[first]:
             continue
@@ -192,13 +193,3 @@ def _moments(ticks: Ints, mean: Floats, spread: Floats, columns: Ints) -> Floats
                 )
         first = end
     return table
-
-
-def lab_results(offline: pd.DataFrame | None, name: str) -> tuple[Floats, Floats]:
-    """One measurement's times and values from inoculation on, in order."""
-    if offline is None or name not in offline:
-        return np.empty(0), np.empty(0)
-    time, values = offline.index.to_numpy(float) * DAY, offline[name].to_numpy(float, na_value=np.nan)
-    order = np.argsort(time, kind="stable")
-    order = order[np.isfinite(values[order]) & (time[order] >= 0)]
-    return time[order], values[order]

@@ -1,16 +1,20 @@
 """Excursions of a running batch, found by the code that finds a finished one's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from titerwatch.analysis.baseline.baseline import Baseline
 from titerwatch.analysis.baseline.constants import STALE
 from titerwatch.analysis.baseline.envelope import Envelope
 from titerwatch.analysis.baseline.schedule import Levels
 from titerwatch.analysis.baseline.trace import Traces
+from titerwatch.analysis.batch import Floats
+from titerwatch.analysis.case import lab_samples
 from titerwatch.analysis.monitor.crossings import Crossing, Judgement
 from titerwatch.analysis.monitor.events import Notice
 from titerwatch.analysis.monitor.excursions import describe, time_of
@@ -30,16 +34,17 @@ class DepartureWatch:
         self._baseline, self._tags, self._step = baseline, tuple(tags), step
         self._envelope = envelope.for_step(step)
         self._grid = grid = envelope.grid
-        self._inline = np.empty((2, 0, len(grid.tags)))
+        self._inline: NDArray[Any] = np.empty((2, 0, len(grid.tags)), np.float32)
         self._known_at = np.empty(0)  # of each complete tick
         self._open = np.empty(0), np.empty((0, len(tags)))
         known = np.isfinite(envelope.course.centre[0]).any(axis=1)
         self._unknown_from = int(np.flatnonzero(known).max(initial=0)) + grid.ticks_in(STALE)
         self._offline: pd.DataFrame | None = None
+        self._lab: Mapping[str, Floats] = {}
         self._departures: dict[tuple[int, str, int], Notice] = {}
 
     def update(
-        self, rows: CleanRows, offline: pd.DataFrame | None = None, steps: Sequence[RecipeStep] = ()
+        self, rows: CleanRows, offline: pd.DataFrame | None, steps: Sequence[RecipeStep]
     ) -> list[Notice]:
         """Takes the next rows, and all lab results and recipe steps so far. Returns the new departures.
 
@@ -51,8 +56,9 @@ class DepartureWatch:
         judged = complete - self._grid.lag
         if judged < 1 or (complete == before and offline is self._offline):
             return []
-        self._offline = offline
-        trace = self._grid.trace(self._inline, self._step, offline, complete, steps)
+        if offline is not self._offline:
+            self._offline, self._lab = offline, lab_samples(offline)
+        trace = self._grid.trace(self._inline, self._step, self._lab, complete, steps)
         so_far = Traces._make(each[:, :judged] for each in trace)
         judgement = Judgement(self._envelope, so_far)
         self.score = judgement.latest_score() or None
@@ -67,7 +73,7 @@ class DepartureWatch:
             if (crossing := current.get(key)) is None:  # A lab result was corrected.
                 notice.end = notice.settled_at = self._known(judged - 1)
             elif crossing.end is not None and crossing.settled is not None:
-                notice.end = time_of(self._grid, crossing.end, notice.tags[0], offline)
+                notice.end = time_of(self._grid, crossing.end, notice.tags[0], self._lab)
                 notice.settled_at = self._known(crossing.settled)
         beyond = np.flatnonzero(so_far.slots[0] >= self._unknown_from)
         if len(beyond) and (tick := int(beyond[0])) >= before - self._grid.lag:
@@ -91,7 +97,7 @@ class DepartureWatch:
             lead = max(crossings, key=lambda each: each.start)
             told = opening(self._baseline, judgement, lead, crossings, seen + 1)
         for crossing in told:
-            found = describe(self._baseline, judgement, crossing, seen + 1, self._offline)
+            found = describe(self._baseline, judgement, crossing, seen + 1, self._lab)
             kind = "silent probe" if crossing.view.quantity == "silent" else "departure"
             if crossing.view.quantity == "stuck" and self._baseline.role(found.variable) == "measured":
                 kind = "frozen probe"

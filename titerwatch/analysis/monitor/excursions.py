@@ -1,19 +1,19 @@
 """Which tag or lab value left the good batches' course, from when to when, and by how much."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from titerwatch.analysis.baseline.baseline import Baseline
 from titerwatch.analysis.baseline.constants import MARGINAL
 from titerwatch.analysis.baseline.course import at
 from titerwatch.analysis.baseline.schedule import review_finished
-from titerwatch.analysis.baseline.trace import Grid, lab_results
+from titerwatch.analysis.baseline.trace import Grid
 from titerwatch.analysis.baseline.views import RESTS, View, mean_present
+from titerwatch.analysis.batch import DAY, Floats
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.crossings import Crossing, Judgement
 from titerwatch.analysis.monitor.origin import opening
@@ -73,7 +73,7 @@ def excursions(baseline: Baseline, case: Case) -> tuple[Excursion, ...]:
         if not any(map(each.overlaps, story)):
             story.append(each)
     story[1:] = sorted(story[1:], key=lambda each: each.start)
-    return tuple(describe(baseline, judgement, each, each.end or last, case.offline) for each in story)
+    return tuple(describe(baseline, judgement, each, each.end or last, case.lab) for each in story)
 
 
 def _missed(baseline: Baseline, profile: BatchProfile, grid: Grid) -> Iterator[Crossing]:
@@ -100,7 +100,7 @@ def _missed(baseline: Baseline, profile: BatchProfile, grid: Grid) -> Iterator[C
 
 
 def describe(
-    baseline: Baseline, judgement: Judgement, crossing: Crossing, until: int, offline: pd.DataFrame | None
+    baseline: Baseline, judgement: Judgement, crossing: Crossing, until: int, results: Mapping[str, Floats]
 ) -> Excursion:
     """The excursion as the ticks before `until` show it."""
     grid, course, column = judgement.envelope.grid, judgement.envelope.course, crossing.column
@@ -136,15 +136,15 @@ def describe(
         own, others = (_amount(each, value - usual, unit) for each in (value, usual))
         text = f"{variable} {verb} {own}, where good batches have {others}"
 
-    start, seen = (time_of(grid, each, variable, offline) for each in (crossing.start, crossing.seen))
-    end = None if crossing.end is None else time_of(grid, crossing.end, variable, offline)
+    start, seen = (time_of(grid, each, variable, results) for each in (crossing.start, crossing.seen))
+    end = None if crossing.end is None else time_of(grid, crossing.end, variable, results)
     score = judgement.peak(crossing, until)
     return Excursion(variable, kind, start, end, max(seen, start), value, usual, unit, score, text)
 
 
-def time_of(grid: Grid, tick: int, variable: str = "", offline: pd.DataFrame | None = None) -> float:
+def time_of(grid: Grid, tick: int, variable: str, lab: Mapping[str, Floats]) -> float:
     """That of the tick's lab sample, or else of its last reading, so that nothing is dated too early."""
-    sampled = lab_results(offline, variable)[0] if variable in grid.labs else np.empty(0)
+    sampled = lab[variable][0] * DAY if variable in grid.labs and variable in lab else np.empty(0)
     return float(max(sampled[grid.tick_of(sampled) == tick], default=(tick + 1) * grid.tick - grid.step))
 
 

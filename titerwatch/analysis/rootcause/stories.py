@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -25,11 +26,20 @@ class Story:
 
     def judged_until(self, variable: str) -> float:
         """The last time at which both this batch and the good ones have the variable; 0 if there is none."""
-        times, profile = self.case.times_of(variable), self.case.profile
-        if not len(times):
-            return 0.0
-        usual = self.baseline.band(variable, times, profile.landmarks if profile else ())[1]
-        return float(times[np.isfinite(usual)].max(initial=0.0))
+        return self._judged.get(variable, 0.0)
+
+    @cached_property
+    def _judged(self) -> dict[str, float]:
+        if (envelope := self.baseline.envelope) is None:
+            return {}
+        grid, centre, profile = envelope.grid, envelope.course.centre, self.case.profile
+        times = [self.case.times_of(variable) for variable in grid.variables]
+        slots = grid.tick_of(grid.usual(np.concatenate(times), profile.landmarks if profile else ()))
+        each = np.split(slots.clip(-1, centre.shape[1] - 1), np.cumsum([len(own) for own in times]))
+        return {
+            variable: float(times[column][np.isfinite(centre[0, each[column], column])].max(initial=0.0))
+            for column, variable in enumerate(grid.variables)
+        }
 
 
 def stories_of(
