@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rigs.history import finished
-from titerwatch.analysis.batch import DAY
+from titerwatch.analysis.batch import DAY, Batch
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.forecast import fit_forecast
 from titerwatch.analysis.monitor.forecast_model import fit_day
@@ -90,6 +90,19 @@ def test_one_idle_feature_far_beyond_the_history_withholds_the_forecast():
     model = fit_day(x, x[:, 0])
     assert model.interval(np.zeros(150))
     assert model.interval(30.0 * (np.arange(150) == 9)) is None
+
+
+def test_a_row_that_falls_on_another_day_does_not_make_a_batch_unlike_the_history():
+    random, time = np.random.default_rng(0), np.arange(600) * DAY / 100
+
+    def run(name, late=0):
+        growth, recipe = random.normal(), 400.0 * (np.arange(600) >= 250 + late)
+        values = np.column_stack([np.full(600, growth), recipe]) + random.normal(0, 0.05, (600, 2))
+        return Case(name, profile_of(Batch(name, time, values, ("growth", "water"))), outcome=3 + growth)
+
+    forecaster = fit_forecast([run(f"B{number}") for number in range(20)])
+    assert forecaster.predict_finished(run("one row late", 1))
+    assert forecaster.predict_finished(run("five hours late", 20)) is None
 
 
 def test_a_history_forecasts_only_once_it_holds_a_bad_outcome(history):

@@ -113,7 +113,8 @@ class Forecaster:
         if not self.last_day:
             return []
         features = inputs.features([courses], self._usual, self.last_day)[:, 0]
-        found = {day: self._models[day].interval(features[day]) for day in days if day in self._models}
+        models, blur = self._models, inputs.blur(self._usual)
+        found = {day: models[day].interval(features[day], blur) for day in days if day in models}
         return [Forecast(day, *interval) for day, interval in found.items() if interval]
 
 

@@ -17,6 +17,9 @@ Courses = dict[tuple[str, str], Floats]
 
 _STALE_AFTER_DAYS = 2
 _ROUNDING = 1e-9
+# The share of its course's range by which a day's mean moves when a few rows fall on another day.
+_BLURRED = 0.05
+_SUMMARIES = 5
 
 
 def live_courses(batch: Batch | None, offline: pd.DataFrame | None, declared: DeclaredTags) -> Courses:
@@ -80,7 +83,12 @@ def features(batches: Sequence[Courses], usual: Courses, last_day: int) -> Float
     latest = (times <= np.minimum(days, ends)[..., None]).sum(axis=2) - 1
     table = np.stack([apart, apart - apart[:, :1], mean, *extremes], axis=2)[rows, latest]
     table[days - times[rows, latest] > _STALE_AFTER_DAYS, :2] = np.nan
-    return table.reshape(len(days), len(batches), -1)
+    return table.reshape(len(days), len(batches), len(usual) * _SUMMARIES)
+
+
+def blur(usual: Courses) -> Floats:
+    """For each feature, how far one batch's value can differ between live and afterwards."""
+    return np.repeat([_BLURRED * np.ptp(values) for _, values in usual.values()], _SUMMARIES)
 
 
 def _padded(courses: Sequence[Floats]) -> Floats:

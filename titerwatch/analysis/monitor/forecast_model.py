@@ -47,7 +47,7 @@ class Regression:
         self._noise = _NOISE * (1 - best) / best
         self._factor = cho_factor(self._kernel(self._points) + self._noise * np.eye(len(y)))
 
-    def placed(self, x: Floats) -> tuple[Floats, Floats]:
+    def _placed(self, x: Floats) -> tuple[Floats, Floats]:
         """Each feature in SDs: the part that lies within the history's range, and the part beyond it."""
         scores = (np.nan_to_num(x) - self._centre) / self._spread
         inside = scores.clip(self._low, self._high)
@@ -55,7 +55,7 @@ class Regression:
 
     def answer(self, x: Floats) -> tuple[Floats, Floats]:
         """Each row's outcome, and its doubt: a relative SD that grows as any feature leaves the history."""
-        inside, beyond = self.placed(x)
+        inside, beyond = self._placed(x)
         points = (inside + _FOLLOWED * np.arcsinh(beyond / _FOLLOWED)) * self.weights
         likeness = self._kernel(points)
         shares = cho_solve(self._factor, likeness.T, check_finite=False).T
@@ -63,6 +63,10 @@ class Regression:
         strange = np.minimum(np.abs(beyond), _UNLIKE) ** 2
         variance = (prior - (shares * likeness).sum(axis=1)) * (1 + strange.mean(axis=1))
         return self._level + shares @ self._y, np.sqrt(variance)
+
+    def is_unlike(self, x: Floats, blur: Floats | float) -> bool:
+        """Whether any feature is far beyond the history's range, even after its `blur`."""
+        return bool((np.abs(self._placed(x)[1]) - blur / self._spread > _UNLIKE).any())
 
     def _kernel(self, points: Floats) -> Floats:
         products = points @ self._points.T
@@ -77,11 +81,11 @@ class DayModel:
     regression: Regression
     reach: float
 
-    def interval(self, features: Floats) -> tuple[float, float, float] | None:
+    def interval(self, features: Floats, blur: Floats | float = 0.0) -> tuple[float, float, float] | None:
         """(value, lower, upper). None if the batch is unlike the history, or lacks what most counts."""
-        weights, beyond = self.regression.weights, self.regression.placed(features)[1]
+        weights = self.regression.weights
         unknown = np.isnan(features) @ weights / weights.sum()
-        if np.abs(beyond).max() > _UNLIKE or unknown > _MOST_WEIGHT_UNKNOWN:
+        if self.regression.is_unlike(features, blur) or unknown > _MOST_WEIGHT_UNKNOWN:
             return None
         (value,), (doubt,) = self.regression.answer(features[None])
         return float(value), float(value - self.reach * doubt), float(value + self.reach * doubt)
