@@ -113,7 +113,9 @@ def fit_course(traces: Traces, resolutions: Floats, lab: NDArray[np.bool_]) -> C
 
 def at(table: Floats, slots: Ints) -> Floats:
     """Each batch's rows of its own fit."""
-    return table[np.arange(len(slots))[:, None], np.minimum(slots, table.shape[1] - 1)]
+    fits, rows, variables = table.shape
+    places = rows * np.arange(len(slots))[:, None] + np.minimum(slots, rows - 1) % rows
+    return table.reshape(fits * rows, variables).take(places, axis=0)
 
 
 @compiled()

@@ -24,7 +24,7 @@ from titerwatch.analysis.baseline.views import (
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.compiled import compiled
 
-_CELLS = 500_000  # of the history that are fitted at a time
+_CELLS = 1_000_000  # of the history that are fitted at a time
 
 
 def fit_envelope(grid: Grid, traces: Traces, resolutions: Floats) -> Envelope:

@@ -126,5 +126,10 @@ def run_lengths(flags: NDArray[np.bool_], weights: NDArray[Any] | float = 1.0) -
 def mean_present(values: NDArray[Any], axis: int = 0) -> Floats:
     """Without NaN; NaN where none is left."""
     present = np.isfinite(values)
-    with np.errstate(invalid="ignore"):
-        return values.sum(axis, where=present) / present.sum(axis, values.dtype)
+    rest = [each for each in range(values.ndim) if each != axis]
+    # Unlike `sum`, this is quick along any axis.
+    total, count = (
+        np.einsum(each, range(values.ndim), rest)
+        for each in (np.where(present, values, 0), present.astype(values.dtype))
+    )
+    return total / np.where(count, count, np.nan)
