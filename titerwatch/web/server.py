@@ -5,7 +5,9 @@ import socket
 import ssl
 import threading
 from collections.abc import AsyncIterator
+from concurrent.futures import Future
 from contextlib import ExitStack, asynccontextmanager, closing
+from email.utils import formatdate
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -31,9 +33,24 @@ class _Connection(H11Protocol):
         else:
             self.loop.call_later(_FIRST_REQUEST_SECONDS, self._close_if_silent)
 
+    def data_received(self, data: bytes) -> None:
+        self.server_state.default_headers = [(b"date", formatdate(usegmt=True).encode())]
+        super().data_received(data)
+
     def _close_if_silent(self) -> None:
         if not self.cycle:
             self.transport.abort()
+
+
+class _Server(uvicorn.Server):
+    """Sleeps until it is `stopped`. Uvicorn's own wakes ten times a second to look, and to note the date."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopped: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        await asyncio.wrap_future(self.stopped)
 
 
 def _tls(settings: WebSettings) -> ssl.SSLContext | None:
@@ -100,7 +117,7 @@ async def serving(daemon: Daemon) -> AsyncIterator[str]:
         config.load()
         config.ssl = _tls(settings)
         listener = stack.enter_context(_listen(settings))
-        server = uvicorn.Server(config)
+        server = _Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="console", daemon=True)
         address = _address(settings, listener.getsockname()[1])
         thread.start()
@@ -108,5 +125,5 @@ async def serving(daemon: Daemon) -> AsyncIterator[str]:
             yield address
         finally:
             console.close()
-            server.should_exit = True
+            server.stopped.set_result(None)
             await asyncio.to_thread(thread.join)

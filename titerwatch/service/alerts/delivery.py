@@ -97,6 +97,10 @@ class Courier:
     def stop(self) -> None:
         self._channel.stopping = True
 
+    def has_work(self) -> bool:
+        now = time.time_ns()
+        return bool(self._unstored or self._taken or self._site.records.alerts.pending(self._name, now))
+
     def deliver(self) -> None:
         """While the outbox cannot be written, nothing is sent twice, and a failing route is not hammered."""
         if time.monotonic() < self._paused_until:

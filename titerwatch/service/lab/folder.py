@@ -77,6 +77,11 @@ def scan_folder(site: Site) -> list[str]:
     return problems
 
 
+def files_wait(site: Site) -> bool:
+    """Whether the last scan left a file for the next one."""
+    return _memories[site].seen != _memories[site].read
+
+
 def _state(path: Path) -> tuple[int, float]:
     status = path.stat()
     return status.st_size, status.st_mtime

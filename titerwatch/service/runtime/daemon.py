@@ -7,12 +7,8 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any
-
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
 
 from titerwatch.config.plant import Plant
 from titerwatch.connector.opcua.health import Problem
@@ -23,22 +19,26 @@ from titerwatch.service.recording.acquisition import Acquisition
 from titerwatch.service.recording.continuity import Continuity
 from titerwatch.service.recording.intake import Intake
 from titerwatch.service.renaming import follow_renames
-from titerwatch.service.reports.queue import attempt
 from titerwatch.service.runtime import systemd
+from titerwatch.service.runtime.background import Background
 from titerwatch.service.runtime.folder_lock import hold_data_folder
 from titerwatch.service.runtime.jobs import plant_worker
 from titerwatch.service.runtime.memory import release_freed_memory
 from titerwatch.service.runtime.metrics import Metrics
+from titerwatch.service.runtime.schedule import Job, Schedule
 from titerwatch.service.runtime.status import WRITTEN_EVERY, clear_status, write_status
 from titerwatch.service.runtime.worker import JobFailed, Worker
 from titerwatch.service.site import Site
 from titerwatch.storage.instants import DAY_NS
 from titerwatch.storage.integrity import require_sound_databases
-from titerwatch.storage.records.alerts import Alert
+from titerwatch.storage.records.alerts import LOG, Alert
 from titerwatch.storage.records.audit import Actor
 from titerwatch.storage.records.reports import Report
 
 log = logging.getLogger(__name__)
+
+# A worker holds some hundreds of MB, and takes a few seconds to start.
+_IDLE_SECONDS = 30.0
 
 
 @contextmanager
@@ -78,22 +78,16 @@ class Daemon:
         self._live_worker, self._report_worker = plant_worker(site.plant), plant_worker(site.plant)
         self._failures: dict[str, str] = {}
         self._unstored: set[str] = set()
-        self._profiled: object = None
-        self._live_due = 0.0
-        self._brisk = min(site.plant.jobs.interval, 0.5)
         self._stopping = False
 
     async def run(self) -> None:
         """Until cancelled."""
         jobs = self._jobs()
-        # A thread for each job, so that a slow one holds no other up.
-        scheduler = BackgroundScheduler(timezone=UTC, executors={"default": ThreadPoolExecutor(len(jobs))})
-        for name, (job, seconds) in jobs.items():
+        for name, job in jobs.items():
             self.metrics.job_failures.labels(name)
-            # However late a run is, it still happens, once: each job starts from what is stored.
-            timing = {"seconds": seconds, "next_run_time": datetime.now(UTC), "misfire_grace_time": None}
-            scheduler.add_job(self._guarded, "interval", [name, job], coalesce=True, **timing)
-        scheduler.start()
+            jobs[name] = job._replace(run=partial(self._guarded, name, job.run))
+        schedule = Schedule(jobs, min(self.site.plant.jobs.interval, 0.5))
+        schedule.start()
         systemd.notify("READY=1")
         watchdog = asyncio.create_task(_feed_watchdog())
         try:
@@ -106,7 +100,7 @@ class Daemon:
                 courier.stop()
             self._live_worker.close()
             self._report_worker.close()
-            await asyncio.to_thread(scheduler.shutdown)
+            await asyncio.to_thread(schedule.stop)
 
     def compare(
         self, first: Sequence[str], second: Sequence[str], actor: Actor, margins: dict[str, str]
@@ -131,28 +125,28 @@ class Daemon:
             raise
         self._unstored.discard(problem.key)
 
-    def _jobs(self) -> dict[str, tuple[Callable[[], object], float]]:
-        """Each job, and the seconds between its runs."""
-        plant, interval = self.site.plant, self.site.plant.jobs.interval
-        jobs: dict[str, tuple[Callable[[], object], float]] = {
-            "live": (self._live, self._brisk),
-            "report": (self._reports, self._brisk),
-            "forecasts": (self._forecasts, 6 * interval),
-            "profiles": (self._profiles, 6 * interval),
-            "lab": (self._lab, interval),
-            "continuity": (partial(self._continuity.tend, self.acquisition.complete_until), interval),
-            "log": (partial(log_alerts, self.site), self._brisk),
-            "status": (self._status, WRITTEN_EVERY),
-            "memory": (release_freed_memory, 3 * interval),
+    def _jobs(self) -> dict[str, Job]:
+        site, records, interval = self.site, self.site.records, self.site.plant.jobs.interval
+        background = Background(site, partial(self._work, self._report_worker))
+        jobs = {
+            "live": Job(self._live, interval, records.progress.boundary_waits),
+            "report": Job(background.reports, interval, background.report_is_due),
+            "forecasts": Job(background.forecasts, 6 * interval),
+            "profiles": Job(background.profiles, 6 * interval),
+            "lab": Job(background.lab, interval),
+            "continuity": Job(partial(self._continuity.tend, self.acquisition.complete_until), interval),
+            "log": Job(
+                partial(log_alerts, site), interval, lambda: records.alerts.pending(LOG, time.time_ns())
+            ),
+            "status": Job(self._status, WRITTEN_EVERY),
+            "memory": Job(self._free_memory, 3 * interval),
         }
         for name, courier in self._couriers.items():
-            jobs[f"route {name}"] = (courier.deliver, self._brisk)
-        for name, seconds, needed in (
-            ("compaction", 2 * interval, plant.historian is None),
-            ("retention", 86_400, plant.retention),
-        ):
-            if needed:
-                jobs[name] = (partial(self._work, self._report_worker, name), seconds)
+            jobs[f"route {name}"] = Job(courier.deliver, interval, courier.has_work)
+        if site.plant.historian is None:
+            jobs["compaction"] = Job(background.compaction, 2 * interval)
+        if site.plant.retention:
+            jobs["retention"] = Job(partial(self._work, self._report_worker, "retention"), 86_400)
         return jobs
 
     def _guarded(self, name: str, job: Callable[[], object]) -> None:
@@ -184,9 +178,6 @@ class Daemon:
     def _live(self) -> None:
         """Runs each `jobs.interval`, and at once when a batch starts or ends."""
         records, behind = self.site.records, True
-        if time.monotonic() < self._live_due and not records.progress.boundary_waits():
-            return
-        self._live_due = time.monotonic() + self.site.plant.jobs.interval - self._brisk / 2
         while behind:
             self._intake.advance(
                 {unit: self.acquisition.complete_until(unit) for unit in self.site.plant.units}
@@ -194,23 +185,11 @@ class Daemon:
             needed = records.batches.watched() or records.progress.arrivals()
             behind = bool(needed) and self._work(self._live_worker, "live")
 
-    def _reports(self) -> None:
-        for due in self.site.records.reports.due(time.time_ns()):
-            attempt(self.site, due, partial(self._work, self._report_worker, "report"))
-
-    def _forecasts(self) -> None:
-        batches, watermarks = self.site.records.batches.watched(), self.site.records.progress.watermarks()
-        if any(watermarks.get(batch.unit, 0) - batch.culture_start >= DAY_NS for batch in batches):
-            self._work(self._report_worker, "forecasts")
-
-    def _profiles(self) -> None:
-        finished = [batch for batch in self.site.records.batches.all() if not batch.watched]
-        if finished and finished != self._profiled and not self._work(self._report_worker, "profiles"):
-            self._profiled = finished
-
-    def _lab(self) -> None:
-        if self.site.plant.lab.watch or self.site.records.lab.unmatched():
-            self._work(self._report_worker, "lab")
+    def _free_memory(self) -> None:
+        release_freed_memory()
+        self._report_worker.end_if_idle(_IDLE_SECONDS)
+        if not self.site.records.batches.watched():
+            self._live_worker.end_if_idle(_IDLE_SECONDS)
 
     def _status(self) -> None:
         health = self.acquisition.health()

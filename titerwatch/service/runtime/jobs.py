@@ -68,11 +68,12 @@ class WorkerJobs:
 
         return _within_budget(prepare_profiles(self._site))
 
-    def lab(self) -> None:
-        from titerwatch.service.lab.folder import scan_folder
+    def lab(self) -> bool:
+        from titerwatch.service.lab.folder import files_wait, scan_folder
 
         for problem in scan_folder(self._site):
             raise_alert(self._site, "lab file", "warning", problem, key=problem, time=time.time_ns())
+        return files_wait(self._site)
 
     def retention(self) -> None:
         from titerwatch.service.retention import apply_retention

@@ -51,6 +51,9 @@ class Historian(Protocol):
     def delete(self, unit: str, start: int, end: int) -> None:
         """Remove the unit's samples in the span."""
 
+    def needs_maintenance(self) -> bool:
+        """Whether `maintain` has anything to do."""
+
     def maintain(self) -> None:
         """Do a bounded amount of housekeeping, such as compaction."""
 

@@ -80,6 +80,9 @@ class RenamedHistorian:
     def keeps(self) -> int | None:
         return self._historian.keeps()
 
+    def needs_maintenance(self) -> bool:
+        return self._historian.needs_maintenance()
+
     def maintain(self) -> None:
         self._historian.maintain()
 

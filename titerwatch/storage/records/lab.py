@@ -71,6 +71,10 @@ class Lab:
     def unmatched(self) -> list[LabResult]:
         return self._where("current AND batch IS NULL")
 
+    def revision(self) -> tuple[int, ...]:
+        """Changes whenever a result is added, corrected or withdrawn."""
+        return tuple(self._database.query("SELECT count(*), sum(current) FROM lab")[0])
+
     def retired(self, batch: str | None) -> list[LabResult]:
         """The results that were corrected, assigned or withdrawn."""
         return self._where("NOT current AND batch IS ?", batch)

@@ -27,15 +27,19 @@ def note_written(connection: sqlite3.Connection, pieces: Sequence[Piece]) -> Non
     )
 
 
-def compact(pieces: Pieces) -> None:
-    """Work on the days that are due, for a bounded time. Needs the removal lock."""
-    database = pieces.database
-    deadline = time.monotonic() + _WORK_SECONDS
-    due = database.query(
+def due_days(pieces: Pieces) -> list[sqlite3.Row]:
+    return pieces.database.query(
         """SELECT stream, day, weight, written, abs(? - written) >= ? AS quiet FROM unsettled
            WHERE weight >= ? OR quiet ORDER BY weight DESC""",
         *(time.time(), QUIET_SECONDS, _DUE_WEIGHT),
     )
+
+
+def compact(pieces: Pieces) -> None:
+    """Work on the days that are due, for a bounded time. Needs the removal lock."""
+    database = pieces.database
+    deadline = time.monotonic() + _WORK_SECONDS
+    due = due_days(pieces)
     failure = None
     for stream, day, weight, written, quiet in due:
         if time.monotonic() > deadline:

@@ -215,6 +215,10 @@ class EmbeddedHistorian:
                     if sum(map(len, kept.values())) < piece.values:
                         self._pieces.replace([piece], kept)
 
+    def needs_maintenance(self) -> bool:
+        with self._disk():
+            return bool(compaction.due_days(self._pieces))
+
     def maintain(self) -> None:
         with self._disk(), suppress(Timeout), removal_lock(self._folder).acquire(timeout=0):
             compaction.compact(self._pieces)

@@ -188,6 +188,9 @@ class InfluxHistorian:
                 ]
             )
 
+    def needs_maintenance(self) -> bool:
+        return False
+
     def maintain(self) -> None:
         """InfluxDB compacts by itself."""
 
