@@ -87,7 +87,7 @@ def _record_losses(site: Site, gaps: list[Gap]) -> Iterator[str]:
         site.records.progress.note_arrival(gap.unit, "late", gap.start, gap.end)
         if gap.tag is None:
             site.historian.write(
-                as_samples([each for each in held.of(gap.unit, gap.end) if each.time > gap.start])
+                as_samples([each for each in held.of(gap.unit) if gap.start < each.time < gap.end])
             )
             yield f"Recorded a gap on {gap.unit} for a lost file."
 

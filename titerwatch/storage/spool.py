@@ -60,6 +60,8 @@ class Spool:
     def __init__(self, data_dir: Path, max_size: int | None = None) -> None:
         self._database = Database(data_dir / SPOOL, _MIGRATIONS)
         self._database.query("PRAGMA journal_size_limit = 8000000")
+        # Some builds of SQLite write zeros over all that is deleted.
+        self._database.query("PRAGMA secure_delete = FAST")
         self._lock = threading.Lock()
         self._max_size = max_size
         self._series: tuple[tuple[str, str], ...] = ()

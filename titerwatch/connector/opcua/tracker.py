@@ -150,15 +150,17 @@ class TagTracker:
         order = ours[np.argsort(slot[ours], kind="stable")]
         values, slot = values.take(order), slot[order]
         values = values.elements({row: self.tags[slot[row]].element for row in values.text})
-        source, status = values.rows["source"], values.rows["status"]
-        first = np.diff(slot, prepend=-1) != 0
+        source, status = values.rows["source"].copy(), values.rows["status"].copy()
+        first, last = np.ones((2, len(slot)), bool)
+        first[1:] = last[:-1] = slot[1:] != slot[:-1]
         initial = first & records["initial"][slot]
         if self.interrupted:
             size = self.queues["size"][slot]
             full = records["shallow"][slot] | ((size > 0) & (np.bincount(slot)[slot] >= size))
             self.open_holes(slot[first & ~initial & full], GapCause.QUEUE_OVERFLOW)
         received, slack = server.receipt(source, values.rows["server"], initial)
-        moved_on = source > np.where(first, records["source"][slot], np.roll(source, 1))
+        moved_on = source > records["source"][slot]
+        np.greater(source[1:], source[:-1], out=moved_on[1:], where=~first[1:])
         in_line = self.stamps.in_line(slot, source, received, slack, moved_on & ~initial) | server.trusting
 
         # A tag with anything unusual in this message goes through `_admit_one`, a value at a time.
@@ -167,11 +169,11 @@ class TagTracker:
         odd[list(values.text)] = True
         odd = np.isin(slot, slot[odd]) if odd.any() else odd
 
-        last = np.roll(first, -1) & ~odd
-        for name in ("source", "value", "status"):
-            records[name][slot[last]] = values.rows[name][last]
-        records["time"][slot[last]], records["text"][slot[last]] = source[last], 0
-        self.heard[slot[~odd]] = True
+        usual, last = ~odd, last & ~odd
+        slots, stamps = slot[last], source[last]
+        records["source"][slots], records["time"][slots], records["text"][slots] = stamps, stamps, 0
+        records["value"][slots], records["status"][slots] = values.rows["value"][last], status[last]
+        self.heard[slot[usual]] = True
         closed_before = len(self.holes)
         columns = (slot, in_line, source, received, slack, values.rows["value"], status)
         rows = np.flatnonzero(odd)
@@ -181,12 +183,16 @@ class TagTracker:
             self._decide(each, now=self.stamps.is_over(each, server.time))
 
         told = [(each, stamp, is_first) for each, _, _, stamp, is_first in self._entered if stamp]
-        plain = np.column_stack([slot, source, initial])[~odd]
-        slots, stamps, firsts = np.concatenate([plain, np.array(told, np.int64).reshape(-1, 3)]).T
+        slots, stamps, firsts = (
+            np.concatenate([column[usual], others])
+            for column, others in zip(
+                (slot, source, initial), np.array(told, np.int64).reshape(-1, 3).T, strict=True
+            )
+        )
         self.clock.see(self.unit[slots], slots, stamps, firsts > 0, server.time)
         self.holes[closed_before:] = map(self._with_true_end, self.holes[closed_before:])
-        usual = spool_rows(values, records["series"][slot], source * ~odd)
-        return Values.join([usual, self.entered()], ROW) if self._entered else usual
+        stored = spool_rows(values, records["series"][slot], source * usual)
+        return Values.join([stored, self.entered()], ROW) if self._entered else stored
 
     def entered(self) -> Values:
         """The rows to spool of the values that were entered one at a time, since this was last called."""

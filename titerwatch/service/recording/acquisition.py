@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 _MOST_SKEW = 30.0
 _STOP_WAIT = 5.0
+_LONGEST_GATHER = 3.0
+_LOOK_EVERY = 2.0
 _MOST_NAMED = 5
 
 
@@ -61,7 +63,8 @@ class Acquisition:
         try:
             self._spool = Spool(plant.data_dir, plant.spool.max_size)
             set_aside = plant.data_dir / "set-aside.jsonl"
-            self._drain = Drain(self._spool, historian, set_aside, on_stored, on_gap, on_problem)
+            gather = min(plant.jobs.interval / 3, _LONGEST_GATHER)
+            self._drain = Drain(self._spool, historian, set_aside, on_stored, on_gap, on_problem, gather)
             self._sources = [
                 Source(plant, name, self._spool, self._pki, self._writer, self._drain.spooled, on_state_names)
                 for name in dict.fromkeys(unit.source for unit in plant.units.values())
@@ -101,12 +104,14 @@ class Acquisition:
             problems=tuple(self._episodes.current.values()),
         )
 
-    def _units(self, source: Source) -> Iterator[UnitHealth]:
+    def _units(self, source: Source, *, only_ailing: bool = False) -> Iterator[UnitHealth]:
         feed, live = source.feed, source.health().state == "live"
         problems = tag_problems(feed, dict(source.items.failures if source.items else {}))
         times, reasons = feed.clock.newest.tolist(), self._liveness[source.name].why_stale(problems)
         for (name, unit), newest, stale in zip(feed.units.items(), times, reasons, strict=True):
             own = tuple(problems.get(name, ()))
+            if only_ailing and not (own or stale):
+                continue
             complete, moved_at = self._drain.complete.get(name, (None, None))
             yield UnitHealth(
                 name=name,
@@ -129,7 +134,7 @@ class Acquisition:
 
     async def _watch(self) -> None:
         while True:
-            await asyncio.sleep(1)
+            await asyncio.sleep(_LOOK_EVERY)
             try:
                 self._episodes.update(self._symptoms())
             except OSError as error:
@@ -155,7 +160,7 @@ class Acquisition:
             yield Symptom("historian-down", None, text)
         for source in self._sources:
             patience = source.settings.alert_after
-            ailing = (unit for unit in self._units(source) if unit.problems or unit.stale)
+            ailing = self._units(source, only_ailing=True)
             of_units = (each for unit in ailing for each in _unit_symptoms(unit, patience))
             for each in (*_source_symptoms(source, self._pki), *of_units):
                 kind = f"{each.kind}:{each.unit or source.name}"

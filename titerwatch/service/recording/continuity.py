@@ -66,13 +66,15 @@ class Continuity:
                 self._withdraw_gaps(unit)
                 self._is_kept(unit)
             self._in_doubt = False
-        keeps = self._site.historian.keeps()
-        for unit, watermark in self._progress.watermarks().items():
-            if unit in units:
-                self._state_again(unit, watermark - _SETTLED, keeps)
+        keeps, watermarks = self._site.historian.keeps(), self._progress.watermarks()
+        settled = {unit: watermarks[unit] - _SETTLED for unit in units if unit in watermarks}
+        oldest = {unit: at - min(DAY_NS, keeps // 4) for unit, at in settled.items()} if keeps else {}
+        for unit, stale in self._held.refused_or_older(oldest).items():
+            if unit in settled:
+                self._state_again(unit, settled[unit], stale)
 
-    def _held_of(self, unit: str, before: int = FOREVER) -> list[HeldValue]:
-        return [each for each in self._held.of(unit, before) if each.tag in self._site.plant.units[unit].tags]
+    def _held_of(self, unit: str) -> list[HeldValue]:
+        return [each for each in self._held.of(unit) if each.tag in self._site.plant.units[unit].tags]
 
     def _newest_stored(self, unit: str) -> HeldValue | None:
         stored = (each for each in self._held_of(unit) if each.fate == Fate.STORED)
@@ -150,10 +152,9 @@ class Continuity:
         if refilled:
             self._look_again(unit)
 
-    def _state_again(self, unit: str, at: int, keeps: int | None) -> None:
+    def _state_again(self, unit: str, at: int, stale: list[HeldValue]) -> None:
         """Store under the time `at` each held value that the historian has refused, or will let expire."""
-        oldest = -FOREVER if keeps is None else at - min(DAY_NS, keeps // 4)
-        stale = [each for each in self._held_of(unit, at) if each.fate == Fate.REFUSED or each.time < oldest]
+        stale = [each for each in stale if each.time < at and each.tag in self._site.plant.units[unit].tags]
         unknown = (
             {gap.tag for gap in self._site.records.gaps.overlapping(unit, at, at + 1)} if stale else {None}
         )

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 _BYTES_AT_ONCE = 1_200_000
 _MOST_MARKS = 256
+# Values a second.
+_HIGH_RATE = 2000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 5.0
 
 
@@ -28,7 +30,10 @@ class SampleSink(Protocol):
 
 
 class Drain(threading.Thread):
-    """An entry is forgotten only after the historian and the callbacks have had it."""
+    """An entry is forgotten only after the historian and the callbacks have had it.
+
+    A write has a cost however small it is, so at a high rate the entries `gather` for up to so many seconds.
+    """
 
     def __init__(
         self,
@@ -38,15 +43,17 @@ class Drain(threading.Thread):
         on_stored: Callable[[Samples], None],
         on_gap: Callable[[Gap], None],
         on_problem: Callable[[Problem], None],
+        gather: float = 0.0,
     ) -> None:
         super().__init__(name="drain", daemon=True)
-        self._spool, self._historian = spool, historian
+        self._spool, self._historian, self._gather = spool, historian, gather
         self._set_aside = SetAside(set_aside_path, on_problem)
         self._on_stored, self._on_gap = on_stored, on_gap
         self._wake, self._stopping = threading.Event(), threading.Event()
         self._lock = threading.Lock()
         self._marks: deque[tuple[int, dict[str, int]]] = deque()
         self._drained = 0
+        self._next_write = 0.0
         self.complete: dict[str, tuple[int, float]] = {}
         """By unit: the plant time before which all is stored, and when that last moved."""
         self.error, self.failing_since = "", 0.0
@@ -58,7 +65,8 @@ class Drain(threading.Thread):
             if len(self._marks) >= _MOST_MARKS:
                 marks = self._marks.pop()[1] | marks
             self._marks.append((self._spool.last, marks))
-        self._wake.set()
+        if self._spool.size >= _BYTES_AT_ONCE or time.monotonic() >= self._next_write:
+            self._wake.set()
 
     def stop(self) -> None:
         """Ask the thread to end after one more turn. What is left stays in the spool."""
@@ -81,8 +89,9 @@ class Drain(threading.Thread):
                     log.info("Storing works again.")
                 self.error, pause = "", _FIRST_PAUSE
                 self._release_marks()
-                if self._spool.size < _BYTES_AT_ONCE and not (self._marks or last_turn):
-                    self._wake.wait(1)
+                if self._spool.size < _BYTES_AT_ONCE and not last_turn:
+                    gathering = self._next_write - time.monotonic()
+                    self._wake.wait(gathering if gathering > 0 else 0 if self._marks else 1)
             if last_turn:
                 return
 
@@ -90,6 +99,8 @@ class Drain(threading.Thread):
         if not self._spool.size or not (backlog := self._spool.oldest(_BYTES_AT_ONCE)):
             return
         samples, gaps = backlog.samples, backlog.gaps
+        if backlog.last == self._spool.last:
+            self._next_write = time.monotonic() + min(self._gather, len(samples) / _HIGH_RATE)
         if len(samples):
             samples, refusals = self._set_aside.sift(samples, self._historian.write(samples))
             gaps += refusals

@@ -54,6 +54,7 @@ class Resumption:
             for unit, watermark in self._watermarks.items():
                 site.records.gaps.add(Gap(unit, None, watermark, FOREVER, _NO_SPOOL))
                 self._forgotten |= {(unit, each.tag): each for each in held.of(unit)}
+        self._unspooled = [unit for unit in site.plant.units if self._open_spool_gaps(unit)]
 
     def match_repeats(self, samples: Samples) -> None:
         """A tag's first sample that repeats its stored value gets that one's time, and so adds nothing.
@@ -72,7 +73,7 @@ class Resumption:
 
     def close_spool_gaps(self, complete_until: Callable[[str], int | None]) -> None:
         """A lost spool's gap ends once acquisition has moved the unit's time on."""
-        for unit in self._site.plant.units:
+        for unit in self._unspooled:
             for gap in self._open_spool_gaps(unit):
                 if (end := complete_until(unit) or 0) > gap.start:
                     closed = replace(gap, end=end)

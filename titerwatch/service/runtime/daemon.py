@@ -86,7 +86,7 @@ class Daemon:
         for name, job in jobs.items():
             self.metrics.job_failures.labels(name)
             jobs[name] = job._replace(run=partial(self._guarded, name, job.run))
-        schedule = Schedule(jobs, min(self.site.plant.jobs.interval, 0.5))
+        schedule = Schedule(jobs, min(self.site.plant.jobs.interval, 1.0))
         schedule.start()
         systemd.notify("READY=1")
         watchdog = asyncio.create_task(_feed_watchdog())

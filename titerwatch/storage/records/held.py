@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -61,6 +61,7 @@ class HeldValues:
         self._text: dict[int, str] = dict(json.loads(self._saved.get("text", b"[]")))
         self._series: list[tuple[str, str]] = []
         self._slots: dict[str, dict[str, int]] = {}
+        self._unit_of: NDArray[np.intp] = np.empty(0, np.intp)
         for unit, tag in json.loads(self._saved.get("series", b"[]")):
             self._add(names.unit(unit), names.tag(unit, tag))
         self._series_json = json.dumps(self._series).encode()
@@ -95,7 +96,9 @@ class HeldValues:
             own = slot[latest]
             rows["value"][own], rows["status"][own] = samples.value[latest], samples.status[latest]
             rows["fate"][own] = Fate.SENT
-            for row in latest[np.isin(own, list(self._text)) | np.isin(latest, list(samples.text))].tolist():
+            worded = np.zeros(len(rows), bool)
+            worded[list(self._text)] = worded[slot[list(samples.text)]] = True
+            for row in latest[worded[own]].tolist():
                 self._text.pop(int(slot[row]), None)
                 if row in samples.text:
                     self._text[int(slot[row])] = samples.text[row]
@@ -118,12 +121,29 @@ class HeldValues:
                 )
             self._saved = parts
 
-    def of(self, unit: str, before: int = FOREVER) -> list[HeldValue]:
+    def of(self, unit: str) -> list[HeldValue]:
         with self._lock:
-            slots = np.fromiter(self._slots.get(unit, {}).values(), np.intp)
-            rows = self._rows[slots]
-            wanted = (rows["fate"] != Fate.NONE) & (rows["time"] < before)
-            return [
-                HeldValue._make((*self._series[slot], *row, self._text.get(slot)))
-                for slot, row in zip(slots[wanted].tolist(), rows[wanted].tolist(), strict=True)
-            ]
+            return self._at(np.fromiter(self._slots.get(unit, {}).values(), np.intp))
+
+    def refused_or_older(self, oldest: Mapping[str, int]) -> dict[str, list[HeldValue]]:
+        """By unit, the values that the historian has refused, or that are from before the unit's `oldest`."""
+        found: dict[str, list[int]] = {}
+        with self._lock:
+            if len(self._unit_of) != len(self._series):
+                numbers = {unit: number for number, unit in enumerate(self._slots)}
+                self._unit_of = np.array([numbers[unit] for unit, _ in self._series], np.intp)
+            limits = np.array([oldest.get(unit, -FOREVER) for unit in self._slots], np.int64)[self._unit_of]
+            wanted = (self._rows["fate"] == Fate.REFUSED) | (self._rows["time"] < limits)
+            for slot in np.flatnonzero(wanted).tolist():
+                unit, tag = self._series[slot]
+                # Where a rename has made two slots one tag's, the later is in use.
+                if self._slots[unit][tag] == slot:
+                    found.setdefault(unit, []).append(slot)
+            return {unit: self._at(np.array(slots)) for unit, slots in found.items()}
+
+    def _at(self, slots: NDArray[np.intp]) -> list[HeldValue]:
+        slots = slots[self._rows["fate"][slots] != Fate.NONE]
+        return [
+            HeldValue._make((*self._series[slot], *row, self._text.get(slot)))
+            for slot, row in zip(slots.tolist(), self._rows[slots].tolist(), strict=True)
+        ]

@@ -1,13 +1,14 @@
 """Publish and HistoryRead replies, decoded from the binary encoding (OPC 10000-6, 5.2) straight to columns.
 
 Making an object of each value costs more than all the rest of acquisition. So one pass finds where each
-DataValue starts, from a table of sizes, and NumPy gathers the fields. The rare values that are not
-scalar numbers are decoded one by one.
+DataValue starts, from a table of sizes, and NumPy takes the fields of all that are laid out alike. The rare
+values that are not scalar numbers are decoded one by one.
 """
 
 import math
+import re
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
@@ -39,11 +40,15 @@ VALUE = np.dtype(
 MALFORMED = (ua.UaError, struct.error, IndexError, ValueError)
 
 _UNIX_TICKS = 116_444_736_000_000_000
-_LAST_TICK = _UNIX_TICKS + (2**63 - 2**40) // 100
+_MOST_TICKS = (2**63 - 2**40) // 100
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+# A reply's type, time and handle; a Good result; and no diagnostics, strings or further header.
+_PLAIN_HEADER = re.compile(rb"\x01\0.{14}\0{5}(\0{4}|\xff{4})\0{3}", re.S)
 
 # The built-in types 1 to 11, from Boolean to Double.
 _FORMATS = ("u1", "i1", "u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8")
+_BOOLEAN = 1
 _NUMBERS = dict(enumerate(map(np.dtype, _FORMATS), start=1))
 _VARIANT = [1, *(1 + number.itemsize for number in _NUMBERS.values()), *[0] * 244]
 
@@ -115,7 +120,7 @@ def moment(time: int) -> datetime:
 
 
 def publish_response(data: bytes) -> Published:
-    position = _after_header(data)
+    position = after_header(data)
     subscription, count = struct.unpack_from("<Ii", data, position)
     count = max(count, 0)
     *available, more = struct.unpack_from(f"<{count}I?", data, position + 8)
@@ -123,31 +128,34 @@ def publish_response(data: bytes) -> Published:
 
 
 def republish_response(data: bytes) -> Message:
-    return _message(data, _after_header(data))
+    return _message(data, after_header(data))
 
 
 def read_response(data: bytes) -> list[ua.DataValue]:
     """Each value that was read. One that cannot be decoded has no value, and a status that says so."""
-    starts, _, others = _walk(data, _after_header(data), prefix=0)
+    starts, _, others = _walk(data, after_header(data), prefix=0)
     undecodable = ua.DataValue(StatusCode=ua.StatusCode(ua.UInt32(UNDECODABLE)))
     return [
         undecodable
         if others.get(row, 0) is None
-        else struct_from_binary(ua.DataValue, ForwardBuffer(data, int(start)))
+        else struct_from_binary(ua.DataValue, ForwardBuffer(data, start))
         for row, start in enumerate(starts)
     ]
 
 
 def history_response(data: bytes) -> tuple[Values, bytes | None]:
     """The values and the continuation point for the one node that was asked for."""
-    buffer = ForwardBuffer(data, _after_header(data) + 4)
+    buffer = ForwardBuffer(data, after_header(data) + 4)
     ua.StatusCode(Primitives.UInt32.unpack(buffer)).check()
     continuation = Primitives.Bytes.unpack(buffer)
     _, start, end = _extension_object(data, buffer.cur_pos)
     return _values(data, start, prefix=0) if end > start else Values.join([], VALUE), continuation
 
 
-def _after_header(data: bytes) -> int:
+def after_header(data: bytes) -> int:
+    """Where the reply's own fields begin. Raises its result, if that is not Good."""
+    if plain_header := _PLAIN_HEADER.match(data):
+        return plain_header.end()
     buffer = ForwardBuffer(data)
     nodeid_from_binary(buffer)
     struct_from_binary(ua.ResponseHeader, buffer).ServiceResult.check()
@@ -172,16 +180,17 @@ def _message(data: bytes, position: int) -> Message:
             arrays.append(_values(data, start, prefix=4))
         elif kind == ua.ObjectIds.StatusChangeNotification_Encoding_DefaultBinary:
             changes.append(struct.unpack_from("<I", data, start)[0])
-    time = int(_from_ticks(np.array(ticks)))
+    time = _from_ticks(ticks)
     return Message(sequence, time, count <= 0, Values.join(arrays, VALUE), tuple(changes))
 
 
-def _from_ticks(ticks: NDArray[np.int64]) -> NDArray[np.int64]:
-    usable = (ticks > _UNIX_TICKS) & (ticks < _LAST_TICK)
-    return (np.where(usable, ticks, _UNIX_TICKS) - _UNIX_TICKS) * 100
+def _from_ticks(ticks: Any) -> Any:
+    """For a number or an array."""
+    since = ticks - _UNIX_TICKS
+    return since * 100 * ((since > 0) & (since < _MOST_TICKS))
 
 
-def _walk(data: bytes, position: int, prefix: int) -> tuple[Any, Any, dict[int, Any]]:
+def _walk(data: bytes, position: int, prefix: int) -> tuple[Sequence[int], Sequence[int], dict[int, Any]]:
     """Where each DataValue starts, where its variant ends, and the variants that are not scalar numbers."""
     (count,) = struct.unpack_from("<i", data, position)
     position += 4 + prefix
@@ -191,8 +200,7 @@ def _walk(data: bytes, position: int, prefix: int) -> tuple[Any, Any, dict[int, 
         end = position + count * step
         alike = (data[at:end:step] == data[at : at + 1] * count for at in (position, position + 1))
         if end - prefix <= len(data) and all(alike):
-            every = np.arange(position, end, step)
-            return every, every + 1 + size, {}
+            return range(position, end, step), range(position + 1 + size, end + 1 + size, step), {}
     starts: list[int] = []
     tails: list[int] = []
     others = {}
@@ -212,41 +220,51 @@ def _walk(data: bytes, position: int, prefix: int) -> tuple[Any, Any, dict[int, 
     return starts, tails, others
 
 
-def _groups(keys: NDArray[np.uint8]) -> list[tuple[int, Any]]:
-    """Each key that occurs, and its rows."""
-    found = set(keys.tobytes())
-    return [(key, slice(None) if len(found) == 1 else keys == key) for key in found]
+def _alike(
+    data: bytes, starts: Sequence[int], tails: Sequence[int]
+) -> Iterator[tuple[int, int, Any, Any, Any]]:
+    """For each layout: its first byte and its variant's type, and its values' rows, starts and tails."""
+    if isinstance(starts, range) and isinstance(tails, range):
+        spans = (slice(each.start, each.stop, each.step) for each in (starts, tails))
+        yield data[starts[0]], data[starts[0] + 1], slice(None), next(spans), next(spans)
+    elif starts:
+        start, tail, byte = np.array(starts), np.array(tails), np.frombuffer(data, np.uint8)
+        # A value without a variant has only its first byte before its tail, which may be the reply's end.
+        valued = tail > start + 1
+        layout = byte[start].astype(np.intp) << 8 | byte[start + valued] * valued
+        for key in np.unique(layout).tolist():
+            rows = np.flatnonzero(layout == key)
+            yield key >> 8, key & 0xFF, rows, start[rows], tail[rows]
 
 
 def _values(data: bytes, position: int, prefix: int) -> Values:
     """The array of DataValues at this position, each value after a client handle of `prefix` bytes."""
     starts, tails, others = _walk(data, position, prefix)
     rows, text = np.zeros(len(starts), VALUE), dict[int, str]()
-    if not len(starts):
-        return Values(rows, text)
+    value = rows["value"]
 
-    def gather(dtype: np.dtype[Any], positions: NDArray[np.int64]) -> NDArray[Any]:
-        return np.ndarray(len(data) - dtype.itemsize + 1, dtype, data, strides=(1,))[positions]
+    def gather(dtype: np.dtype[Any], positions: Any, offset: int) -> NDArray[Any]:
+        """The field that lies `offset` bytes from each position."""
+        if isinstance(positions, slice):
+            return np.ndarray(len(rows), dtype, data, positions.start + offset, (positions.step,))
+        return np.ndarray(len(data) - dtype.itemsize + 1, dtype, data, strides=(1,))[positions + offset]
 
-    start, tail, byte, value = np.asarray(starts), np.asarray(tails), _NUMBERS[1], rows["value"]
-    if prefix:
-        rows["handle"] = gather(VALUE["handle"], start - prefix)
-    value[:] = math.nan
-    for mask, alike in _groups(gather(byte, start)):
+    for mask, kind, alike, start, tail in _alike(data, starts, tails):
+        if prefix:
+            rows["handle"][alike] = gather(VALUE["handle"], start, -prefix)
         for name, offset in OFFSETS[mask]:
-            field = gather(VALUE[name], tail[alike] + offset)
+            field = gather(VALUE[name], tail, offset)
             rows[name][alike] = field if name == "status" else _from_ticks(field)
-    # A value without a variant has only its first byte before its tail, which may be the reply's end.
-    valued = tail > start + 1
-    for kind, alike in _groups(gather(byte, start + valued) * valued):
-        if kind in _NUMBERS:
-            numbers = gather(_NUMBERS[kind], start[alike] + 2)
-            with np.errstate(invalid="ignore"):
-                value[alike] = numbers != 0 if kind == ua.VariantType.Boolean.value else numbers
-            if numbers.dtype.kind != "f" and numbers.itemsize == 8:
-                large = np.abs(value[alike]) >= EXACT
-                places = np.arange(len(rows))[alike][large]
-                others.update(zip(places.tolist(), numbers[large].tolist(), strict=True))
+        if kind not in _NUMBERS:
+            value[alike] = math.nan
+            continue
+        numbers = gather(_NUMBERS[kind], start, 2)
+        with np.errstate(invalid="ignore"):
+            value[alike] = numbers != 0 if kind == _BOOLEAN else numbers
+        if numbers.dtype.kind != "f" and numbers.itemsize == 8:
+            large = np.abs(value[alike]) >= EXACT
+            places = np.arange(len(rows))[alike][large]
+            others.update(zip(places.tolist(), numbers[large].tolist(), strict=True))
     for row, other in others.items():
         if other is None:
             rows["status"][row] = UNDECODABLE

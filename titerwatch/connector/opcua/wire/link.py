@@ -182,14 +182,18 @@ class Link:
             self.skew = now.timestamp() - time.time()
 
     async def send(self, request: Any, timeout: float | None = None) -> bytes:
-        """The reply to a request, undecoded."""
-        return bytes(await self._client.uaclient._send_request(request, timeout))
+        """The reply to a request, undecoded. A refusal is raised."""
+        if not (protocol := self._client.uaclient.protocol):
+            raise ConnectionError("the connection is closed")
+        # Below asyncua's own call, whose layers cost more than the decoding of a thousand values.
+        async with asyncio.timeout(timeout := timeout or self.settings.timeout):
+            reply = bytes(await protocol._send_request(request, timeout))
+        decode.after_header(reply)
+        return reply
 
     async def call(self, request: Any) -> Any:
         kind = getattr(ua, type(request).__name__.replace("Request", "Response"))
-        response = struct_from_binary(kind, Buffer(await self.send(request)))
-        response.ResponseHeader.ServiceResult.check()
-        return response
+        return struct_from_binary(kind, Buffer(await self.send(request)))
 
     async def in_chunks(
         self, kind: str, items: Sequence[Item], ask: Callable[[list[Item]], Awaitable[Sequence[Any]]]

@@ -9,17 +9,13 @@ import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import orjson
 from numpy.typing import NDArray
 
 from titerwatch.storage.historian import columns
-from titerwatch.storage.historian.arrow import from_numpy, joined, strings
 from titerwatch.storage.historian.columns import Rows
 from titerwatch.storage.historian.influx import names
 from titerwatch.storage.samples import BAD, GOOD, Samples
-
-_NOTHING, _SPACE, _NEWLINE = _MARKS = strings(["", " ", "\n"])
 
 
 class Spelling:
@@ -38,9 +34,12 @@ class Spelling:
         numbers = {unit: number for number, unit in enumerate(self.units)}
         self.place = np.array([places[pair] for pair in series], np.int32)
         self.unit = np.array([numbers[unit] for unit, _ in series], np.int32)
-        # Each field as it follows another, and then as it begins a line.
+        # What stands before each field's number: as it follows another, and as it begins a line, after a slot
+        # for the time of the line before.
         fields = [(names.key(measurement(unit)), f"{names.key(tag)}=") for unit, tag in places]
-        self.heads = strings([f",{field}" for _, field in fields] + [" ".join(each) for each in fields])
+        heads = [f",{field}".replace("%", "%%") for _, field in fields]
+        heads += [" %d\n" + " ".join(each).replace("%", "%%") for each in fields]
+        self.heads = np.array([each.encode() for each in heads], object)
 
 
 class Lines:
@@ -68,18 +67,14 @@ class Lines:
             return b"", 0
         time, unit = self.samples.time[rows], self.unit[rows]
         breaks = (time[1:] != time[:-1]) | (unit[1:] != unit[:-1])
-        opens, closes = np.append(True, breaks), np.append(breaks, True)
         heads = self.spelling.heads
-        stamps = pc.binary_join_element_wise(
-            _SPACE, from_numpy(time[closes]).cast(pa.string()), _NEWLINE, _NOTHING
-        )
-        fields = pc.binary_join_element_wise(
-            heads.take(from_numpy(self.series[rows] + len(heads) // 2 * opens)),
-            from_numpy(self.samples.value[rows]).cast(pa.string()),
-            pa.concat_arrays([_MARKS[:1], stamps]).take(from_numpy(np.cumsum(closes) * closes)),
-            _NOTHING,
-        )
-        return joined(fields), len(stamps)
+        before = heads.take(self.series[rows] + len(heads) // 2 * np.append(True, breaks)).tolist()
+        before[0] = before[0].partition(b"\n")[2]
+        stamps = time[np.append(breaks, True)].tolist()
+        # orjson writes each number in its shortest exact form, and its commas become the slots for the heads.
+        numbers = orjson.dumps(self.samples.value[rows].astype(np.float64), option=orjson.OPT_SERIALIZE_NUMPY)
+        untimed = (b"%b" + numbers[1:-1].replace(b",", b"%b") + b" %%d\n") % tuple(before)
+        return untimed % tuple(stamps), len(stamps)
 
     def _details(self, rows: Rows) -> list[str]:
         """Each line has every field, since InfluxDB merges a repeated point field by field."""
