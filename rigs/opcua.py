@@ -50,6 +50,7 @@ DEFAULTS = {
     "channel_life": 600,
     # In ms. node-opcua's own default of 50 merges changes that come closer together.
     "fastest_sampling": 0,
+    "fastest_publishing": 50,
 }
 
 

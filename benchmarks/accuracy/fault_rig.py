@@ -1,5 +1,6 @@
 """The real daemon between a plant and a historian, and the ways to harm it. A fault lasts for its block."""
 
+import math
 import time
 from contextlib import contextmanager
 
@@ -12,7 +13,6 @@ from rigs.influx import Influxd
 from rigs.opcua_proxy import FaultProxy
 from rigs.opcua_recorder import complete_until
 from titerwatch.config.plant import load
-from titerwatch.service.runtime.status import read_status
 from titerwatch.service.site import Site
 from titerwatch.storage.instants import SECOND
 
@@ -144,10 +144,10 @@ class Rig:
 
     @contextmanager
     def crowded_queue(self):
-        """The counters overflow a queue of 2 between any two messages, until the daemon has them sampled."""
+        """The counters overflow a queue of 2 between any two messages, until those are sent sooner."""
         self.catch_up(time.time_ns())
         self._grant_queues(2)
-        wait_for(lambda: "slow-sampling" in str((read_status(self._data) or {}).get("problems")), 180)
+        wait_for(lambda: min(self.server.call("publishingIntervals"), default=math.inf) <= 100, 180)
         yield
         self.catch_up()
         self._grant_queues(5000)

@@ -135,6 +135,7 @@ const commands = {
   },
   limitQueues: (size) => (options.longest_queue = size),
   queuesAsked: () => queuesAsked,
+  publishingIntervals: () => subscriptions().map((subscription) => subscription.publishingInterval),
   takeSlowed: () => slowedAt.splice(0),
   lastTick: () => lastTick,
   counted: () => count,
@@ -180,6 +181,7 @@ async function main() {
     wanted.queueSize = Math.min(wanted.queueSize, options.longest_queue);
     return modify.call(this, timestamps, wanted);
   };
+  ua.Subscription.minimumPublishingInterval = options.fastest_publishing;
   if (options.refuses_transfers) {
     const statusCode = ua.StatusCodes.BadUserAccessDenied;
     ua.ServerEngine.prototype.transferSubscription = async () => new ua.TransferResult({ statusCode });

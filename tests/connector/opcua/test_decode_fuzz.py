@@ -38,6 +38,12 @@ VARIANTS = [
     ua.Variant([[1, 2], [3, 4]], Type.Int32),
     ua.Variant([ua.Variant(1.0), ua.Variant("a")], Type.Variant),
 ]
+HEADERS = [
+    ua.ResponseHeader(MOMENT),
+    ua.ResponseHeader(MOMENT, StringTable=None),
+    ua.ResponseHeader(MOMENT, StringTable=["a"]),
+    ua.ResponseHeader(MOMENT, ServiceDiagnostics=ua.DiagnosticInfo(AdditionalInfo="busy")),
+]
 
 
 def fields(draw):
@@ -62,7 +68,8 @@ def reply(draw):
     ]
     changes = ua.DataChangeNotification(items)
     message = ua.NotificationMessage(1, MOMENT, [changes])
-    data = struct_to_binary(ua.PublishResponse(Parameters=ua.PublishResult(1, [], False, message)))
+    result = ua.PublishResult(1, [], False, message)
+    data = struct_to_binary(ua.PublishResponse(ResponseHeader=draw.choice(HEADERS), Parameters=result))
     return data, data.rindex(struct_to_binary(changes))
 
 
@@ -89,10 +96,12 @@ def ours(data):
 
 def theirs(data):
     try:
-        message = struct_from_binary(ua.PublishResponse, Buffer(data)).Parameters.NotificationMessage
-        return [item for each in message.NotificationData for item in each.MonitoredItems]
+        response = struct_from_binary(ua.PublishResponse, Buffer(data))
+        message = response.Parameters.NotificationMessage
+        items = [item for each in message.NotificationData for item in each.MonitoredItems]
     except Exception:
         return None
+    return items if response.ResponseHeader.ServiceResult.is_good() else []
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -33,8 +33,22 @@ def findings(config, status=0):
     return {each["subject"]: (each["result"], each["text"]) for each in checks}
 
 
+def test_a_queue_of_two_is_emptied_sooner_and_no_change_is_passed_over(tmp_path, stack):
+    server = stack.enter_context(
+        NodeServer(tmp_path / "server", counters=COUNTERS, period=0.3, longest_queue=2)
+    )
+    config = write_plant(tmp_path, server.url, COUNTERS, publish_interval="1s")
+    recorder = stack.enter_context(Recorder(config))
+    wait_for(lambda: server.call("publishingIntervals") == [100])
+    server.count_on(15)
+    result = recorder.settle(server)
+    assert result.stored > 15 and (result.lost, result.twice, result.invented) == (0, 0, 0)
+    assert server.call("takeSlowed") == [] and recorder.problems == []
+
+
 def test_a_queue_of_two_is_sampled_no_faster_than_it_can_hold(tmp_path, stack):
-    server = stack.enter_context(NodeServer(tmp_path / "server", counters=COUNTERS, longest_queue=2))
+    options = {"counters": COUNTERS, "longest_queue": 2, "fastest_publishing": 1000}
+    server = stack.enter_context(NodeServer(tmp_path / "server", **options))
     config = write_plant(tmp_path, server.url, COUNTERS, publish_interval="1s")
     told = "sampled only every 1.5 s, as the server's queue is short. Faster changes are not recorded"
     assert told in findings(config)["tag R1 R1.a"][1]
@@ -56,9 +70,16 @@ def test_a_queue_of_two_is_sampled_no_faster_than_it_can_hold(tmp_path, stack):
 
 @pytest.mark.parametrize(("source", "warns"), [({}, True), ({"sampling": "0.75s"}, False)])
 def test_check_warns_of_slowing_until_it_is_accepted(tmp_path, stack, source, warns):
-    server = stack.enter_context(NodeServer(tmp_path / "server", counters=COUNTERS, longest_queue=2))
+    options = {"counters": COUNTERS, "longest_queue": 2, "fastest_publishing": 500}
+    server = stack.enter_context(NodeServer(tmp_path / "server", **options))
     config = write_plant(tmp_path, server.url, COUNTERS, publish_interval="0.5s", **source)
     assert ('sampling = "0.75s"' in findings(config)["tag R1 R1.a"][1]) == warns
+
+
+def test_check_judges_a_short_queue_at_the_quicker_publishing(tmp_path, stack):
+    options = {"counters": COUNTERS, "longest_queue": 2, "period": 0.02}
+    server = stack.enter_context(NodeServer(tmp_path / "server", **options))
+    assert 'sampling = "0.15s"' in findings(write_plant(tmp_path, server.url, COUNTERS))["tag R1 R1.a"][1]
 
 
 def test_a_short_queue_that_holds_its_tag_is_not_sampled_even_after_an_outage(tmp_path, stack):
@@ -88,7 +109,9 @@ def test_a_server_with_no_queue_is_said_to_sample_at_the_publishing_interval(tmp
 
 def test_a_queue_that_always_overflows_does_not_stop_the_unit(tmp_path, stack):
     server = stack.enter_context(
-        NodeServer(tmp_path / "server", counters=COUNTERS, period=0.005, refuses_slowing=True)
+        NodeServer(
+            tmp_path / "server", counters=COUNTERS, period=0.005, refuses_slowing=True, fastest_publishing=500
+        )
     )
     recorder = stack.enter_context(Recorder(write_plant(tmp_path, server.url, COUNTERS, queue_size=31)))
     wait_for(lambda: len(recorder.gaps) > 4)

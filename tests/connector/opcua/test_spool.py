@@ -4,6 +4,7 @@ import json
 import threading
 import time
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -181,3 +182,18 @@ def test_a_spool_warns_before_it_fills_and_then_leaves_values_with_the_server(tm
     result = recorder.settle(server)
     assert result == Account(stored=result.stored) and result.stored > health.backlog
     wait_for(lambda: recorder.health.flowing and not recorder.health.problems)
+
+
+def test_at_a_high_rate_entries_gather_and_no_unit_is_complete_before_they_are_stored(spool, tmp_path):
+    writes = []
+    historian = SimpleNamespace(write=lambda samples: writes.append(len(samples)) or {})
+    drain = Drain(spool, historian, tmp_path / "set-aside.jsonl", len, print, print, gather=60)
+    drain.start()
+    for mark, count in enumerate((40_000, 10, 10), start=1):
+        spool.append("dcs", rows(0, np.arange(count) + mark * 10**6), {}, [], {})
+        drain.spooled({"R1": mark})
+        wait_for(lambda: drain.complete)
+    assert drain.complete["R1"][0] == 1
+    drain.stop()
+    drain.join()
+    assert writes == [40_000, 20] and drain.complete["R1"][0] == 3

@@ -9,6 +9,7 @@ from concurrent.futures import Executor
 from dataclasses import astuple, dataclass, field
 
 import numpy as np
+from asyncua import ua
 
 from titerwatch.config.source import SourceSettings
 from titerwatch.config.unit import UnitSettings
@@ -44,6 +45,10 @@ class Bookmark:
     """The server's time when its queues were last known to be empty."""
     slowed: list[int] = field(default_factory=list)
     """The client handles of the items that were slowed to fit their queues."""
+
+    def note_timing(self, granted: ua.CreateSubscriptionResult | ua.ModifySubscriptionResult) -> None:
+        self.publish_interval = granted.RevisedPublishingInterval / 1000
+        self.keep_alive = self.publish_interval * granted.RevisedMaxKeepAliveCount
 
 
 @dataclass(frozen=True)
@@ -163,9 +168,8 @@ class Feed:
         )
         if overflowed(status := message.values.rows["status"]).any():
             slots = self.tracker.slot_of_handle(message.values.rows["handle"])
-            self.overflows.note(
-                slots, status, server.time, server.time - server.emptied, self.publish_interval
-            )
+            usual = max(self.publish_interval, self.setup.settings.publish_interval)
+            self.overflows.note(slots, status, server.time, server.time - server.emptied, usual)
         rows = self.tracker.admit(message.values, server)
         if not message.keep_alive:
             bookmark.sequence = message.sequence

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 from asyncua import ua
@@ -10,6 +11,7 @@ from asyncua import ua
 from titerwatch.config.source import SourceSettings
 from titerwatch.connector.opcua.feed import Feed
 from titerwatch.connector.opcua.queues import fitting_sampling
+from titerwatch.connector.opcua.subscription import publish_sooner
 from titerwatch.connector.opcua.tag_state import GONE, SERIES_BITS, GapCause, checksum
 from titerwatch.connector.opcua.wire.link import Link, status_name, unless_refused
 from titerwatch.errors import InputError
@@ -115,6 +117,16 @@ class Items:
         await feed.commit()
         with unless_refused():
             await link.in_chunks("monitor", old[old > 0].tolist(), self._delete)
+        # A part at a time: the objects for all of a large plant's items would leave the heap in shreds.
+        pending = iter(nodes.items())
+        while part := dict(islice(pending, link.limits["monitor"])):
+            await self._create(part)
+        for slot in self.failures:
+            records["handle"][slot] = 0
+        await feed.commit()
+
+    async def _create(self, nodes: dict[int, ua.NodeId]) -> None:
+        link, feed, records = self._link, self._feed, self._tracker.records
         requests = [
             item_request(link, node, int(records["handle"][slot]), feed.intervals[self._tracker.unit[slot]])
             for slot, node in nodes.items()
@@ -130,15 +142,21 @@ class Items:
             self._tracker.queues["size"][slot] = result.RevisedQueueSize
             self._remember_namespace(slot, node)
             records["sampling"][slot] = result.RevisedSamplingInterval / 1000
-        for slot in self.failures:
-            records["handle"][slot] = 0
-        await feed.commit()
 
-    async def slow_down(self) -> None:
-        """Have each tag that keeps overflowing its queue sampled no faster than the queue can hold."""
-        link, feed, records = self._link, self._feed, self._tracker.records
+    async def relieve_queues(self) -> None:
+        """Where tags keep overflowing, have the server publish sooner, or else sample those more slowly."""
+        feed = self._feed
         if not (crowded := feed.overflows.take_crowded()):
             return
+        if granted := await publish_sooner(self._link, feed.bookmark.subscription, feed.publish_interval):
+            feed.bookmark.note_timing(granted)
+            feed.overflows.start_afresh()
+            await feed.commit()
+        else:
+            await self._slow_down(crowded)
+
+    async def _slow_down(self, crowded: dict[int, int]) -> None:
+        link, feed, records = self._link, self._feed, self._tracker.records
         changes = []
         for slot, queue in crowded.items():
             handle, interval = int(records["handle"][slot]), feed.intervals[self._tracker.unit[slot]]

@@ -1,7 +1,8 @@
 """Server queues that are too short for their tags.
 
 An overflow is a gap. A tag that overflows again and again though its messages are on time would be all gaps,
-so it is sampled more slowly instead, with a warning. No other tag is slowed, as sampling passes over changes.
+so the server is asked to publish sooner. Only if that is not enough is the tag sampled more slowly, with a
+warning. No other tag is slowed, as sampling passes over changes.
 """
 
 import math
@@ -12,6 +13,8 @@ import numpy as np
 
 from titerwatch.storage.instants import SECOND
 
+# In seconds. Each message costs a commit to the disk.
+QUICKEST_PUBLISHING = 0.1
 _INFO_BITS, _OVERFLOW = 0xC80, 0x480
 # A queue should hold this many publishing intervals, as a message may come late.
 _INTERVALS_QUEUED = 3
@@ -61,6 +64,9 @@ class Overflows:
         for slot in crowded:
             del self._seen[slot]
         return crowded
+
+    def start_afresh(self) -> None:
+        self._seen.clear()
 
     def leave(self, slots: Iterable[int]) -> None:
         """The server will not slow these, so their overflows stay gaps."""

@@ -193,7 +193,7 @@ class Source:
                 if calm > 1:
                     await self._watchdog.run_if_due(link, feed, items)
                     await items.tend()
-                    await items.slow_down()
+                    await items.relieve_queues()
                     named = await self._read_state_names(link, items, named)
                 tended_at = time.monotonic()
                 items.declare_missing(self._watchdog.suspects)

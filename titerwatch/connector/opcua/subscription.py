@@ -7,6 +7,7 @@ from dataclasses import replace
 from asyncua import ua
 
 from titerwatch.connector.opcua.feed import Feed
+from titerwatch.connector.opcua.queues import QUICKEST_PUBLISHING
 from titerwatch.connector.opcua.tag_state import GapCause
 from titerwatch.connector.opcua.wire import decode
 from titerwatch.connector.opcua.wire.link import Link, Ticket, unless_refused
@@ -42,14 +43,33 @@ def _after(number: int, count: int) -> int:
     return (number + count - 1) % _LAST_NUMBER + 1
 
 
-async def create_subscription(link: Link) -> ua.CreateSubscriptionResult:
-    interval = link.settings.publish_interval
+def _timing(link: Link, interval: float) -> tuple[float, int, int]:
+    """The publishing interval in ms, and the counts of it that make the life and the keep-alive."""
     keep_alive = max(1, round(min(1.0, 2 * interval) / interval))
-    life = max(3 * keep_alive, math.ceil(link.settings.subscription_life / interval))
-    parameters = ua.CreateSubscriptionParameters(
-        interval * 1000, life, keep_alive, _MOST_PER_MESSAGE, True, 0
+    return (
+        interval * 1000,
+        max(3 * keep_alive, math.ceil(link.settings.subscription_life / interval)),
+        keep_alive,
     )
+
+
+async def create_subscription(link: Link) -> ua.CreateSubscriptionResult:
+    timing = _timing(link, link.settings.publish_interval)
+    parameters = ua.CreateSubscriptionParameters(*timing, _MOST_PER_MESSAGE, True, 0)
     return (await link.call(ua.CreateSubscriptionRequest(Parameters=parameters))).Parameters
+
+
+async def publish_sooner(
+    link: Link, subscription: int, interval: float
+) -> ua.ModifySubscriptionResult | None:
+    """What the server grants, if that is less than the present `interval`."""
+    if interval > QUICKEST_PUBLISHING:
+        timing = _timing(link, QUICKEST_PUBLISHING)
+        parameters = ua.ModifySubscriptionParameters(subscription, *timing, _MOST_PER_MESSAGE, 0)
+        with unless_refused():
+            granted = (await link.call(ua.ModifySubscriptionRequest(Parameters=parameters))).Parameters
+            return granted if 0 < granted.RevisedPublishingInterval / 1000 < interval else None
+    return None
 
 
 class Subscription:
@@ -108,8 +128,7 @@ class Subscription:
             link.started,
             granted.SubscriptionId,
         )
-        bookmark.publish_interval = granted.RevisedPublishingInterval / 1000
-        bookmark.keep_alive = bookmark.publish_interval * granted.RevisedMaxKeepAliveCount
+        bookmark.note_timing(granted)
         await self._feed.commit()
 
     async def receive(self) -> bool:

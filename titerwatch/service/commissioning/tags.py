@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from asyncua import ua
 
@@ -15,7 +15,7 @@ from titerwatch.connector.opcua.pace import MOST_DRIFT, TOLERANCE, Reading, Serv
 from titerwatch.connector.opcua.queues import fitting_sampling, overflowed, slowed_warning
 from titerwatch.connector.opcua.source import source_nodes
 from titerwatch.connector.opcua.stamps import NEVER_SET
-from titerwatch.connector.opcua.subscription import create_subscription
+from titerwatch.connector.opcua.subscription import create_subscription, publish_sooner
 from titerwatch.connector.opcua.tag_health import LAST_USABLE, describe_skew
 from titerwatch.connector.opcua.wire import decode
 from titerwatch.connector.opcua.wire.link import Link, status_name, unless_refused
@@ -88,6 +88,16 @@ async def try_tags(plant: Plant, source: str, subject: str, link: Link) -> list[
         for (unit, tag), item, found in zip(nodes, items, values, strict=True)
     }
     await _watch(link, list(trials.values()), interval * granted.RevisedMaxKeepAliveCount)
+    life = interval * granted.RevisedLifetimeCount
+    crowded = any(overflowed(each.status) for trial in trials.values() for each in trial.readings)
+    if crowded and (sooner := await publish_sooner(link, granted.SubscriptionId, interval)):
+        # As the daemon would.
+        interval = sooner.RevisedPublishingInterval / 1000
+        life = interval * sooner.RevisedLifetimeCount
+        for key, trial in trials.items():
+            first = [each._replace(status=0) for each in trial.readings[:1]]
+            trials[key] = replace(trial, publish_interval=interval, readings=first)
+        await _watch(link, list(trials.values()), interval * sooner.RevisedMaxKeepAliveCount)
     findings += [
         CheckResult(f"tag {unit} {tag}", *_judge(link, trial)) for (unit, tag), trial in trials.items()
     ]
@@ -95,7 +105,7 @@ async def try_tags(plant: Plant, source: str, subject: str, link: Link) -> list[
     kept = await has_history(link, list(nodes.values()))
     return [
         *findings,
-        CheckResult(subject, *_outage(link, interval * granted.RevisedLifetimeCount, trials, kept)),
+        CheckResult(subject, *_outage(link, life, trials, kept)),
     ]
 
 

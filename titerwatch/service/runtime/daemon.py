@@ -23,7 +23,7 @@ from titerwatch.service.runtime import systemd
 from titerwatch.service.runtime.background import Background
 from titerwatch.service.runtime.folder_lock import hold_data_folder
 from titerwatch.service.runtime.jobs import plant_worker
-from titerwatch.service.runtime.memory import release_freed_memory
+from titerwatch.service.runtime.memory import release_freed_memory, share_one_heap
 from titerwatch.service.runtime.metrics import Metrics
 from titerwatch.service.runtime.schedule import Job, Schedule
 from titerwatch.service.runtime.status import WRITTEN_EVERY, clear_status, write_status
@@ -43,6 +43,7 @@ _IDLE_SECONDS = 30.0
 
 @contextmanager
 def open_daemon(plant: Plant) -> Iterator["Daemon"]:
+    share_one_heap()
     with Site(plant) as site, hold_data_folder(plant.data_dir):
         try:
             require_sound_databases(plant.data_dir)

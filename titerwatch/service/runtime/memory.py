@@ -3,8 +3,16 @@
 import ctypes
 import sys
 
+_LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 # Only glibc has this, and needs it.
-_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+_TRIM = getattr(_LIBC, "malloc_trim", None)
+_M_ARENA_MAX = -8
+
+
+def share_one_heap() -> None:
+    """Otherwise glibc gives each thread a heap of its own, whose free end is never given back."""
+    if _LIBC and _TRIM:
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 def release_freed_memory() -> None:

@@ -9,7 +9,7 @@ from asyncua import ua
 from titerwatch.errors import InputError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class NodeName:
     """`spaces` followed a string id. They may be a slip, or a part of it: only the server can tell."""
 
