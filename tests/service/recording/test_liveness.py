@@ -11,6 +11,7 @@ from rigs.daemon import DaemonProcess
 from rigs.opcua import NodeServer
 from rigs.opcua_recorder import Recorder, write_plant
 from titerwatch.config.plant import load
+from titerwatch.service.runtime.status import read_status
 
 SENSOR_FAILURE, LAST_USABLE_VALUE, SENSOR_NOT_ACCURATE = 0x808C_0000, 0x4090_0000, 0x4093_0000
 SIGNAL = '[units.R1.batch]\nid_tag = "id"'
@@ -40,6 +41,9 @@ def test_good_batch_tags_do_not_hide_dead_process_tags(server, tmp_path):
     def show(ph, oxygen):
         server.play([("pH", time.time_ns(), 7.0, ph), ("DO", time.time_ns(), 40.0, oxygen)])
 
+    def problems():
+        return (read_status(tmp_path / "data") or {}).get("problems")
+
     with DaemonProcess(config) as daemon:
         for status, name in (
             (SENSOR_FAILURE, "BadSensorFailure"),
@@ -47,11 +51,14 @@ def test_good_batch_tags_do_not_hide_dead_process_tags(server, tmp_path):
         ):
             show(status, SENSOR_NOT_ACCURATE)
             wait_for(lambda: get(config, "/readyz")[0] == 200)
+            # One episode must have ended for the next to be told of.
+            wait_for(lambda: problems() == [])
             show(status, status)
             wait_for(lambda: get(config, "/readyz")[0] == 503)
             reason = f"None of its process tags has a good value (pH: {name})."
             assert reason in get(config, "/api/plant")[1]
             wait_for(lambda reason=reason: f"R1 is not live. {reason}" in daemon.log)
+            wait_for(problems)
 
 
 def test_values_two_hours_old_are_not_live_until_one_changes(server, tmp_path):
