@@ -1,7 +1,7 @@
 """Ingest from node-opcua to InfluxDB: CPU seconds for 100,000 values, start-up left out.
 
 The daemon is counted whole, with its workers: encrypted, with a batch under live detection on every unit, and
-then unencrypted with no batch running.
+then with no batch running, encrypted and not.
 """
 
 import json
@@ -24,7 +24,7 @@ from titerwatch.service.runtime.status import read_status
 
 TAGS = 71
 # Units, the seconds between a tag's values, and the seconds measured.
-LOADS = {"small": (7, 1, 10), "paper": (71, 1, 20), "tenfold": (200, 10, 40)}
+LOADS = {"small": (7, 1, 10), "paper": (71, 1, 40), "tenfold": (200, 10, 40)}
 
 
 def write_plant(folder, server, influx, units, period, encrypted=True):
@@ -82,13 +82,14 @@ def peer(command, log):
 
 
 def run(size):
-    yield from compare(size, busy=True)
+    yield from compare(size, busy=True, encrypted=True)
     if size == "paper":
-        yield from compare(size, busy=False)
+        yield from compare(size, busy=False, encrypted=True)
+        yield from compare(size, busy=False, encrypted=False)
 
 
-def compare(size, *, busy):
-    """With `busy`, the link is encrypted and each unit runs a batch."""
+def compare(size, *, busy, encrypted):
+    """With `busy`, each unit runs a batch."""
     count, period, seconds = LOADS[size]
     units = [f"R{number}" for number in range(count)]
     names = [f"{unit}.t{number}" for unit in units for number in range(TAGS)]
@@ -101,7 +102,7 @@ def compare(size, *, busy):
         server = NodeServer(folder / "server", counters=names, variables=batches, period=period, noise=True)
         stack.enter_context(server)
         influx = stack.enter_context(Influxd(folder / "influx"))
-        config = write_plant(folder, server, influx, units, period, encrypted=busy)
+        config = write_plant(folder, server, influx, units, period, encrypted)
 
         def status():
             return {"stored": 0} | (read_status(folder / "data") or {})
@@ -116,7 +117,7 @@ def compare(size, *, busy):
             end = status()
             assert end["flowing"] and not end["gaps"] and not end["failing_jobs"], daemon.log
         lag = max(unit["lag"] for unit in end["units"])
-        kind = "encrypted, batches running" if busy else "unencrypted, no batch"
+        kind = f"{'' if encrypted else 'un'}encrypted, {'batches running' if busy else 'no batch'}"
         work = f"Ingest to InfluxDB, {kind}, {count} × {TAGS} tags every {period} s: CPU for 100,000 values"
         note = f"{cost.seconds * rate / 100_000:.0%} of a core, {main:.0%} of it acquiring; lag {lag:.1f} s"
         if size == "tenfold":
@@ -124,7 +125,7 @@ def compare(size, *, busy):
             return
         job = folder / "peer.json"
         settings = {"url": server.url, "influx": influx.url, "folder": str(folder), "names": names}
-        job.write_text(json.dumps(settings if busy else settings | {"encrypted": False}))
+        job.write_text(json.dumps(settings | {"encrypted": encrypted}))
         peers = [("node-opcua's client", "node", ["node", NODE / "logger.js", job])]
         if busy:
             peers += [("asyncua and Point", "point", [sys.executable, "-m", "benchmarks.point_logger", job])]
