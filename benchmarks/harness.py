@@ -59,10 +59,10 @@ class PeakMemory:
         self._thread.join()
 
 
-def measure(work, repeat=3):
-    """The best wall time of `work()`, and this process's peak memory meanwhile."""
+def measure(work, repeat=3, pid=None):
+    """The best wall time of `work()`, and the peak memory meanwhile of this process, or of `pid`."""
     times = []
-    with PeakMemory() as memory:
+    with PeakMemory(pid) as memory:
         for _ in range(repeat):
             began = time.perf_counter()
             work()
