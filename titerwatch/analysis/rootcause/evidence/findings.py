@@ -11,9 +11,10 @@ from titerwatch.analysis.rootcause.evidence import permutation
 from titerwatch.analysis.rootcause.evidence.artefacts import without_artefacts
 from titerwatch.analysis.rootcause.evidence.difference import Difference, Slope, difference, slope
 from titerwatch.analysis.rootcause.evidence.extent import real_extent
-from titerwatch.analysis.rootcause.evidence.order import Entrant, earliest_first
+from titerwatch.analysis.rootcause.evidence.order import Entrant, earliest_first, onset
 from titerwatch.analysis.rootcause.evidence.target import FEWEST_BATCHES, Target
 from titerwatch.analysis.rootcause.features.feature import EXTREMES, SPREADS, Feature, FeatureSet
+from titerwatch.analysis.rootcause.features.span import Span
 from titerwatch.analysis.rootcause.features.table import Description
 from titerwatch.analysis.rootcause.features.timeline import MOST_WINDOWS
 from titerwatch.analysis.rootcause.features.transitions import AT_A_STEP, COUNTS
@@ -102,20 +103,22 @@ class Search:
 
     def findings(self, origin: Mapping[str, float]) -> tuple[Finding, ...]:
         """`origin` has the variable in which most bad batches first went off course, and the first time."""
-        leads, shown_by, entrants = {}, {}, []
+        leads, firsts, entrants = {}, {}, []
         for name, columns in self._columns.items():
-            leads[name], shown_by[name] = self._lead(columns)
-            began = min(shown_by[name], origin.get(name, np.inf))
+            leads[name], firsts[name] = self._lead(columns)
+            began = onset(leads[name].feature, firsts[name], self._window)
+            if name in origin:
+                began = min(began, (origin[name], origin[name]))
             score, p_value = self._scores[columns[0]], self._p_values[columns[0]]
             entrants.append(Entrant(name, began, score, p_value, self._role(name), name in origin))
         families: list[list[Evidence]] = []
-        for lead in (leads[variable] for variable in earliest_first(entrants, self._window)):
+        for lead in (leads[variable] for variable in earliest_first(entrants)):
             if family := next((each for each in families if self._together(each[0], lead)), None):
                 family.append(lead)
             elif len(families) < MOST_FINDINGS:
                 families.append([lead])
         return tuple(
-            self._finding(lead, shown_by[lead.feature.variable], related) for lead, *related in families
+            self._finding(lead, firsts[lead.feature.variable], related) for lead, *related in families
         )
 
     def drifted(self) -> tuple[str, ...]:
@@ -139,35 +142,36 @@ class Search:
         tags = self._described.inputs.tags
         return self._declared.role(variable, tags[variable]) if variable in tags else "measured"
 
-    def _lead(self, columns: list[int]) -> tuple[Evidence, float]:
-        """How a variable first differed, and the end of the first span in which that was reliable.
+    def _lead(self, columns: list[int]) -> tuple[Evidence, Span]:
+        """How a variable first differed, and the first span in which that was reliable.
 
         A level is told first, or in a total a step, unless a spread differs by more. The edge of a shift also
         shows as a slope or a spread, and often scores higher so, as each batch's own offset cancels there.
         """
         features = self._features
         if not (reliable := self._reliable(columns)):
-            return self._as_tested(columns[0]), features[columns[0]].span.seconds[1]
+            return self._as_tested(columns[0]), features[columns[0]].span
         reliable = [each for each in reliable if features[each].span.series != "batch"] or reliable
-        strongest, shown_by = self._earliest(reliable)
+        strongest, first, by_then = self._earliest(reliable)
         spread = abs(self._as_tested(strongest).difference.value) * (features[strongest].kind in SPREADS)
         plain = [LEVELS, AT_A_STEP]
         for kinds in reversed(plain) if self._role(features[strongest].variable) == "totaliser" else plain:
             if own := [each for each in reliable if features[each].kind in kinds]:
                 told = self._told(self._earliest(own)[0])
-                if told.feature.span.seconds[0] <= shown_by + self._window / 2 and (
+                if told.feature.span.seconds[0] <= by_then and (
                     kinds == AT_A_STEP or abs(told.difference.value) > spread
                 ):
-                    return told, shown_by
-        return self._told(strongest), shown_by
+                    return told, first
+        return self._told(strongest), first
 
-    def _earliest(self, columns: list[int]) -> tuple[int, float]:
-        """The strongest feature that had begun by the time that the first span ended; and that time."""
+    def _earliest(self, columns: list[int]) -> tuple[int, Span, float]:
+        """The strongest feature that had begun by the time the first span ended; that span; and that time."""
         spans = {each: self._features[each].span for each in columns}
         # A fault can be matched with an earlier step, so detected times count only where no fixed ones do.
         fixed = [span for span in spans.values() if span.series in ("window", "sample")]
-        end = min(span.seconds[1] for span in fixed or spans.values())
-        return next(each for each in columns if spans[each].seconds[0] <= end + self._window / 2), end
+        first = min(fixed or spans.values(), key=lambda span: span.seconds[1])
+        by_then = first.seconds[1] + self._window / 2
+        return next(each for each in columns if spans[each].seconds[0] <= by_then), first, by_then
 
     def _told(self, column: int) -> Evidence:
         """The feature over its real extent, if it parts the groups there too."""
@@ -200,7 +204,7 @@ class Search:
             change = replace(change, interval=(change.value - reach, change.value + reach))
         return Evidence(feature, values, counted, change, line, p_value, p_value <= permutation.LEVEL)
 
-    def _finding(self, lead: Evidence, shown_by: float, related: Sequence[Evidence]) -> Finding:
+    def _finding(self, lead: Evidence, first: Span, related: Sequence[Evidence]) -> Finding:
         columns = self._columns[lead.feature.variable]
         refits = permutation.scores(self._values[:, columns], self._target, leaving_out=True)
         refits = np.abs(refits) * self._measured[columns]
@@ -216,7 +220,7 @@ class Search:
         told = [(self._told if kind in LEVELS else self._as_tested)(column) for kind, column in chosen]
         return Finding(
             lead,
-            shown_by,
+            first.seconds[1],
             float(self._scores[columns[0]]),
             float(self._p_values[columns[0]]),
             lead.reliable,
