@@ -49,8 +49,11 @@ def write_plant(folder, server, influx, units, period, encrypted=True):
 
 
 def cpu_seconds(pid):
+    """The process's own, that of its children that have ended, and each living child's."""
     process = psutil.Process(pid)
-    return [sum(each.cpu_times()[:4]) for each in [process, *process.children(recursive=True)]]
+    times = process.cpu_times()
+    children = [sum(each.cpu_times()[:4]) for each in process.children(recursive=True)]
+    return [sum(times[:2]), sum(times[2:4]), *children]
 
 
 def steady_cost(pid, written, warm_up, values):
