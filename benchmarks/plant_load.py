@@ -44,6 +44,14 @@ def family(daemon):
     return [parent, *(child for child in parent.children() if "spawn_main" in " ".join(child.cmdline()))]
 
 
+def cpu_seconds(pid):
+    """The process's own, that of its children that have ended, and each living child's."""
+    process = psutil.Process(pid)
+    times = process.cpu_times()
+    children = [sum(each.cpu_times()[:4]) for each in process.children(recursive=True)]
+    return [sum(times[:2]), sum(times[2:4]), *children]
+
+
 def mean_job_seconds(before, after, job):
     total, count = ((f"titerwatch_job_duration_seconds_{part}", job) for part in ("sum", "count"))
     return (after[total] - before[total]) / max(after[count] - before[count], 1)

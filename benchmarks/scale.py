@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.harness import PeakMemory
-from benchmarks.plant_load import family, idle_server, mean_job_seconds, metrics, sample_rows
+from benchmarks.plant_load import cpu_seconds, idle_server, mean_job_seconds, metrics, sample_rows
 from benchmarks.plants import fill_history, plant_config
 from rigs.command import free_port, wait_for
 from rigs.daemon import DaemonProcess
@@ -24,6 +24,12 @@ from titerwatch.storage.instants import SECOND
 
 RECIPE = Recipe(extra_tags=62, gaps=0)
 WARM_UP_SCANS = 4
+
+
+def used(daemon, server):
+    """The CPU seconds of the daemon, of its workers, and of the server."""
+    own, *workers = cpu_seconds(daemon.process.pid)
+    return own, sum(workers), cpu_seconds(server.process.pid)[0]
 
 
 def run(folder, stack, count, scans, influx):
@@ -53,16 +59,16 @@ def run(folder, stack, count, scans, influx):
     for scan in range(WARM_UP_SCANS + scans):
         if scan == WARM_UP_SCANS:
             wait_for(lambda: len(site.records.batches.watched()) == count, 900)
-            processes = [*family(daemon), psutil.Process(server.process.pid)]
-            began, before, cpu = time.monotonic(), metrics(port), [sum(p.cpu_times()[:2]) for p in processes]
+            began, before, cpu = time.monotonic(), metrics(port), used(daemon, server)
         server.play([row for unit in units for row in sample_rows(unit, batch, slice(scan, scan + 1), start)])
         time.sleep(max(0, start / 1e9 + 10 * (scan + 1) - time.time()))
         if scan >= WARM_UP_SCANS:
             delays.append(time.time() - min(site.records.progress.watermarks().values()) / 1e9)
     elapsed, after = time.monotonic() - began, metrics(port)
-    cores = [(sum(p.cpu_times()[:2]) - then) / elapsed for p, then in zip(processes, cpu, strict=True)]
-    ours = [p.memory_full_info() for p in (processes[0], *processes[0].children(recursive=True))]
-    server_mb = processes[-1].memory_info().rss / 1e6
+    cores = [(now - then) / elapsed for now, then in zip(used(daemon, server), cpu, strict=True)]
+    parent = psutil.Process(daemon.process.pid)
+    ours = [each.memory_full_info() for each in (parent, *parent.children(recursive=True))]
+    server_mb = psutil.Process(server.process.pid).memory_info().rss / 1e6
     time.sleep(10)
     stored = sum(
         len(each) for unit in units for each in site.historian.read(unit, batch.tags, start, 2**62).values()
@@ -72,7 +78,7 @@ def run(folder, stack, count, scans, influx):
     print(f"stored {stored:,} of {count * len(batch.tags) * (WARM_UP_SCANS + scans):,} values")
     print(f"gaps {sum(site.records.gaps.counts().values())}; watermark at most {max(delays):.1f} s behind")
     print(f"live job {mean_job_seconds(before, after, 'live'):.2f} s a run")
-    print(f"cores used: daemon {cores[0]:.3f}, workers {sum(cores[1:-1]):.3f}, OPC UA server {cores[-1]:.3f}")
+    print(f"cores used: daemon {cores[0]:.3f}, workers {cores[1]:.3f}, OPC UA server {cores[-1]:.3f}")
     each = " + ".join(f"{memory.rss / 1e6:.0f}" for memory in ours)
     resident, fair = (sum(getattr(memory, kind) for memory in ours) / 1e6 for kind in ("rss", "pss"))
     print(f"MB resident: {resident:.0f} ({each}, the daemon first); at the peak {peak.megabytes:.0f}")

@@ -12,9 +12,8 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import psutil
-
 from benchmarks.harness import Cost, PeakMemory, Row
+from benchmarks.plant_load import cpu_seconds
 from rigs.command import titerwatch, wait_for
 from rigs.daemon import DaemonProcess
 from rigs.influx import Influxd
@@ -46,14 +45,6 @@ def write_plant(folder, server, influx, units, period, encrypted=True):
         pki = Pki(folder / "data")
         pki.trust(fingerprint(pki.refused()[0]))
     return config
-
-
-def cpu_seconds(pid):
-    """The process's own, that of its children that have ended, and each living child's."""
-    process = psutil.Process(pid)
-    times = process.cpu_times()
-    children = [sum(each.cpu_times()[:4]) for each in process.children(recursive=True)]
-    return [sum(times[:2]), sum(times[2:4]), *children]
 
 
 def steady_cost(pid, written, warm_up, values):
