@@ -4,7 +4,7 @@ import { svg } from "../dom.js";
 
 const [LEFT, RIGHT, MARKS, RIBBON, BOTTOM] = [56, 10, 20, 22, 42];
 const [TITLE, AREA] = [26, 124];
-const [TICK_PIXELS, LETTER_PIXELS, FAR_PIXELS] = [80, 9, 1e5];
+const [TICK_PIXELS, LETTER_PIXELS, FAR_PIXELS] = [80, 9, 1e6];
 const SYMBOLS = {
   dot: "m-2 0a2 2 0 1 0 4 0a2 2 0 1 0-4 0",
   ring: "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
