@@ -2,9 +2,9 @@
 
 python -m benchmarks.accuracy.ablation FOLDER [--means]
 
-FOLDER holds the public data. With `--means`, a value's distance to its k nearest neighbours becomes its
-distance to the window's mean, and all else stays. Several thresholds are tried, so that the swap is not
-judged at one that suits only the kNN. A last run leaves out regimes too: a plain test of means.
+FOLDER holds the public data. With `--means`, each distance to the k nearest neighbours becomes a distance
+between means, on the same features, and all else stays. Each threshold is tried at several values, so that
+the swap can be judged where it makes as few transitions in untouched real tags as Equation 7 does.
 """
 
 import argparse
@@ -23,23 +23,46 @@ OFF = {
     "least_share": 0.0,
     "span_share": 0.0,
     "digits": 0.0,
-    "most_steps": 10**6,
+    "repeats": 10**6,
     "dilution": 1.0,
     "inside": 13 * 60.0,
 }
+# The means start from these, and the others are tried one at a time.
+FOR_MEANS = {"threshold": 8.0, "slope_threshold": 4.0, "pattern_threshold": 3.5, "alike": 0.5}
+OTHERS = {"threshold": (5.0,), "slope_threshold": (8.0,), "pattern_threshold": (2.5,), "alike": (0.8,)}
 
 
 def use_means():
     """Must come before anything is compiled, and keeps the result out of the real cache."""
     from numba import njit
 
-    from titerwatch.analysis.transitions import regimes, steps
+    from titerwatch.analysis.transitions import regimes, significance, steps
 
     @njit
     def to_mean(value, window, k, usual=0.0, scratch=None):
         return abs(value - sum(window) / len(window))
 
-    steps.distance = steps.distance_bound = regimes.distance = to_mean
+    @njit
+    def apart(old, new, k, least):
+        ours, theirs = sum(old) / len(old), sum(new) / len(new)
+        gap = abs(ours - theirs)
+        return gap / max(deviation(old, ours), least), gap / max(deviation(new, theirs), least)
+
+    @njit
+    def deviation(values, mean):
+        total = 0.0
+        for value in values:
+            total += abs(value - mean)
+        return total / len(values)
+
+    @njit
+    def scatters(old, new, k, close):
+        ratio = max(deviation(old, 0.0), close) / max(deviation(new, 0.0), close)
+        return max(ratio, 1 / ratio)
+
+    steps.distance = steps.distance_bound = to_mean
+    regimes.contrast, regimes.pattern_contrast = apart, scatters
+    significance.distance_among = lambda point, others, k: np.linalg.norm(others.mean(axis=0) - point)
 
 
 def main():
@@ -52,8 +75,8 @@ def main():
         if given.means:
             os.environ["NUMBA_CACHE_DIR"] = cache
             use_means()
-            changes = [{"threshold": each, "regime_threshold": each * 5 / 8} for each in (4.0, 6.0, 8.0)]
-            changes.append({"threshold": 6.0, "regime_threshold": np.inf})
+            others = (FOR_MEANS | {name: value} for name, values in OTHERS.items() for value in values)
+            changes = [FOR_MEANS, *others]
         else:
             changes = [{}, *({name: value} for name, value in OFF.items() if not given.shipped)]
         compare(given.folder, changes)

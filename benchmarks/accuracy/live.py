@@ -138,7 +138,7 @@ def public(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=120_000)
+    parser.add_argument("--seed", type=int, default=140_000)
     parser.add_argument("--batches", type=int, default=50)
     parser.add_argument("--plants", type=int, default=30)
     parser.add_argument("--data", type=Path)

@@ -33,9 +33,9 @@ class Clock:
     def in_seconds(self) -> bool:
         return self.unit_seconds is not None
 
-    def seconds(self, time: float) -> float:
-        """A length of batch time in seconds. Where the unit is unknown, it counts as a minute."""
-        return time if self.in_seconds else 60 * time
+    def seconds(self, step: float) -> float:
+        """The seconds between rows that are `step` apart. Where the unit is unknown, a row is a minute."""
+        return step if self.in_seconds else 60.0
 
     def label(self, time: float) -> str | float:
         """ISO 8601 for dated input, otherwise a number in the file's own unit."""

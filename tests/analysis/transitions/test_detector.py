@@ -299,10 +299,11 @@ def divisions(batches):
 
 
 @pytest.mark.parametrize("rows", [4, 8, 15])
-def test_a_probe_that_drops_to_zero_for_a_while_is_no_transition(made, rows):
+@pytest.mark.parametrize("offset", [0, 273.15])
+def test_a_probe_that_drops_out_for_a_while_is_no_transition(made, rows, offset):
     volume = 1500 + made.noise(0.5)
     volume[len(volume) // 2 :][:rows] = 0
-    assert replay(made.batch(volume=volume)) == ()
+    assert replay(made.batch(volume=volume + offset)) == ()
 
 
 @pytest.mark.parametrize("rows", [4, 5])

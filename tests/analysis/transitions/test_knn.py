@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from titerwatch.analysis.transitions.knn import knn_distance, window_distance
+from titerwatch.analysis.transitions.knn_kernel import contrast, sort_into
 from titerwatch.errors import InputError
 
 
@@ -119,3 +120,21 @@ def test_compiled_code_runs_where_no_cache_folder_can_be_made(tmp_path):
         [sys.executable, tmp_path / "double.py"], env=os.environ | folders, capture_output=True, text=True
     )
     assert done.stdout.strip() == "42", done.stderr
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_contrast_of_two_samples_is_a_ratio_of_equation_7_found_by_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    k, least = int(rng.integers(1, 5)), 0.01
+    drawn = [rng.normal(rng.normal(), 1, rng.integers(6, 20)).round(1).astype(np.float32) for _ in range(2)]
+    old, new = (np.empty_like(each) for each in drawn)
+    for sample, ordered in zip(drawn, (old, new), strict=True):
+        sort_into(sample, ordered)
+        np.testing.assert_array_equal(ordered, np.sort(sample))
+
+    def typical(values, window):
+        squares = np.sort(np.subtract.outer(values, window) ** 2)[:, int(values is window) :]
+        return np.exp(np.log(squares[:, :k].mean(axis=1) + least**2).mean() / 2)
+
+    expected = typical(old, new) / typical(old, old), typical(new, old) / typical(new, new)
+    assert contrast(old, new, k, least) == pytest.approx(expected, rel=1e-4)

@@ -153,6 +153,39 @@ def test_a_change_of_slope_or_scatter_is_a_regime(kind):
     assert found.start == pytest.approx(day * DAY, abs=HOUR)
 
 
+@pytest.mark.parametrize("period", [9.3, 23.0, 41.0])
+def test_noise_that_becomes_an_on_off_cycle_of_the_same_mean_and_scatter_is_a_regime(period):
+    cycle = np.sign(np.sin(2 * np.pi * TIME / (60 * period))) + noise(0.05, 1)
+    (found,) = divided(DO=40 + np.where(TIME < 5 * DAY, noise(1), cycle)).transitions
+    assert (found.kind, str(found)) == ("regime", "DO moves in a new pattern")
+    assert found.start == pytest.approx(5 * DAY, abs=HOUR)
+
+
+@pytest.mark.parametrize("period", [7, 16, 31, 63, 65, 130])
+@pytest.mark.parametrize("duty", [0.2, 0.5])
+def test_a_steady_cycle_is_no_regime_whatever_its_period(period, duty):
+    assert divided(heater=100.0 * (TIME / 60 % period < duty * period) + noise(2)).transitions == ()
+
+
+def test_many_stairs_are_steps_because_none_starts_from_the_level_of_another():
+    stairs = np.arange(1, 31) * 8 * HOUR
+    speed = 100 + sum(rise * ramp(TIME, at, 0) for rise, at in zip(20 + noise(2, 1, 30), stairs, strict=True))
+    assert starts(divided(stirrer=speed + noise(0.1))) == pytest.approx(stairs, abs=60)
+
+
+def test_a_faint_tail_does_not_hide_a_large_step():
+    time = np.arange(325.0)
+    jacket = 85 - 70 * ramp(time, 243, 5) - 0.5 * ramp(time, 252, 36)
+    assert starts(divided(time, clock=Clock(unit_seconds=None), jacket=jacket)) == [243]
+
+
+@pytest.mark.parametrize("row", [0.001, 0.2, 3600.0])
+def test_where_time_has_no_unit_its_scale_changes_nothing(row):
+    tags = {"volume": volume(), "heat": 37 - 4 * ramp(TIME, FEEDS[1] + 1200, 600) + noise(0.05, 1)}
+    found = starts(divided(TIME / 60 * row, clock=Clock(unit_seconds=None), **tags))
+    assert np.array(found) / row == pytest.approx(np.array(starts(divided(**tags))) / 60)
+
+
 @pytest.mark.parametrize("seed", range(1, 7))
 def test_dilutions_of_a_growing_culture_are_found(seed):
     batch, dilutions = turbidostat(seed)

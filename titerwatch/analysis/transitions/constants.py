@@ -22,9 +22,12 @@ class Constants(NamedTuple):
     abrupt: float = 4.0  # times what the tag changes anyway in as long a time; less is drift
     # Regimes
     hold: int = 10  # blocks for which a slope or scatter must last, on each side
-    regime_threshold: float = 5.0  # usual distances between the sides; a wandering tag reaches 4
+    slope_threshold: float = 5.5  # times as far from the other side as from its own; a curve reaches 4
+    pattern_threshold: float = 1.5  # the same, for readings about their trend; steady tags reach 1.3
+    close: float = 0.06  # share of the scatter within which readings are as good as equal
+    faint: float = 0.0005  # the same, as a share of the tag's range
     sudden: float = 0.7  # share of a change of slope that comes within two blocks; a curve bends slowly
-    scatter_share: float = 0.01  # share of the tag's range; a smaller change of scatter does not show
+    scatter_share: float = 0.01  # share of the tag's range; a smaller scatter or step does not show
     # What is too small to matter
     sensitivity: float = 1.0  # divides the next three
     least_share: float = 0.25  # share of the tag's usual large step; a bolus is about a tenth of a feed
@@ -32,14 +35,15 @@ class Constants(NamedTuple):
     wander: float = 8.0  # times the median change over the shortest regime, which a random walk seldom makes
     digits: float = 2.5  # usual changes between readings; a last digit flickers by one or two
     clear: float = 15.0  # the same, for a step that is small beside the tag's others but no bolus
-    most_steps: int = 24  # steps in a batch; a tag with more is cycling in its loop's dead band
+    repeats: int = 12  # times that a tag may make the same move; with more it is cycling, as in a dead band
+    alike: float = 0.5  # share of a move's size within which its neighbours are that same move
     dilution: float = 0.08  # share of a measured level; a loop holds its tag closer than this
     margin: float = 1.5  # times the largest move that earlier batches made in passing
     unproven: float = 2.0  # times as clear, for a step that no earlier batch leads one to expect
     # Lengths of time, as shares of the batch
     finest: float = 1 / 16_000  # a shorter block adds work and nothing else: a minute in 12 days
     brief: float = 0.005  # start-up, and a dip or pulse that is undone; at most twice `inside`
-    moment: float = 0.03  # the most that the next three may be, in a short batch
+    moment: float = 0.02  # the most that the next three may be, in a short batch
     together: float = 13 * 60.0  # seconds between moves that start as one
     inside: float = 45 * 60.0  # seconds; the same, while the first is still under way
     dropout: float = 20 * 60.0  # seconds for which a reading of exactly 0 may be a lost signal

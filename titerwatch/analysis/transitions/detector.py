@@ -11,16 +11,16 @@ import numpy as np
 from titerwatch.analysis.batch import Clock, Floats
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED, DeclaredTags
 from titerwatch.analysis.signal.stream import CleanRows
-from titerwatch.analysis.transitions.blocks import SLOPE, Shift
 from titerwatch.analysis.transitions.constants import CONSTANTS, Constants, Lengths
 from titerwatch.analysis.transitions.gathering import Gathering
 from titerwatch.analysis.transitions.results import Division, Transition
-from titerwatch.analysis.transitions.shifts import ShiftFinder
+from titerwatch.analysis.transitions.scan import ShiftFinder
+from titerwatch.analysis.transitions.shifts import SLOPE, Shift
 from titerwatch.analysis.transitions.significance import LiveJudge, habit_of
 
 
 class TransitionDetector:
-    """Finds steps and changes of regime by a moving-window kNN on each tag's level, slope and scatter.
+    """Finds steps and changes of regime by a moving-window kNN on each tag's level, slope and pattern.
 
     The distance is Equation 7 of the phase-division paper, which the manual cites. The results do not
     depend on how the rows are split between calls.
@@ -33,6 +33,13 @@ class TransitionDetector:
         The time between rows, in the batch's time on `clock`.
     history
         Earlier batches of the product. They say how large each tag's real steps are, and when one is due.
+
+    Attributes
+    ----------
+    transitions
+        All so far, in the order announced. Ends, sizes and tags grow; `start` and `detected_at` stay.
+    distance
+        The highest score of each row of the last update, over the threshold.
 
     Examples
     --------
@@ -76,29 +83,30 @@ class TransitionDetector:
         self._under_way: dict[int, Shift] = {}  # by tag: the announced step that has not come to rest
         self._origin: float | None = None
         self.distance: Floats = np.empty(0)
+        self.transitions: tuple[Transition, ...] = ()
 
     def update(self, rows: CleanRows) -> None:
-        """Take the next rows. Afterwards `distance` has each one's highest score, over the threshold."""
+        """Take the next rows."""
         self.distance = np.zeros(len(rows.time))
         if not len(rows.time):
             return
         if self._origin is None:
             self._origin = float(rows.time[0])
         numbers = np.rint((rows.time - self._origin) / self._step).astype(np.int64)
+        changed = False
         for shift in self._finder.update(numbers, rows.values.T[self._columns], self.distance):
             # With no earlier batch to tell the length, a quarter of it is taken to have passed.
             length = self._usual_rows or max(4 * shift.known, 1 / self._c.brief)
             lengths = Lengths.of(length, self._seconds, self._c)
+            changed |= shift.tag in self._under_way
             if self._is_news(shift, length, lengths):
+                changed = True
                 shift.announced_at = float(rows.known_at[np.searchsorted(numbers, shift.known)])
                 self._gathering.add(shift, lengths)
         self.distance /= self._c.threshold
-
-    @property
-    def transitions(self) -> tuple[Transition, ...]:
-        """All so far, in the order announced. Ends, sizes and tags grow; `start` and `detected_at` stay."""
-        found = self._gathering.transitions(self._origin or 0.0)
-        return tuple(sorted(found, key=lambda each: each.detected_at or 0.0))
+        if changed:
+            found = self._gathering.transitions(self._origin)
+            self.transitions = tuple(sorted(found, key=lambda each: each.detected_at or 0.0))
 
     def _is_news(self, shift: Shift, rows: float, lengths: Lengths) -> bool:
         judge = self._judges[shift.tag]

@@ -3,13 +3,12 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
 
 from titerwatch.analysis.batch import HOUR, Clock
 from titerwatch.analysis.signal.declared import DeclaredTags
-from titerwatch.analysis.transitions.blocks import LEVEL, SCATTER, SLOPE, Shift
 from titerwatch.analysis.transitions.constants import Constants, Lengths
-from titerwatch.analysis.transitions.results import Feature, Move, Transition
+from titerwatch.analysis.transitions.results import Move, Transition
+from titerwatch.analysis.transitions.shifts import LEVEL, PATTERN, SLOPE, Shift
 
 _STRONGEST = 1000.0  # a tag without noise would score without limit
 
@@ -39,17 +38,19 @@ class Gathering:
         def apart(group: list[Shift]) -> int:
             return abs(group[0].start - shift.start)
 
+        for group in self._groups if shift.feature == PATTERN and shift.announced_at is not None else ():
+            swings = (each.tag == shift.tag and each.size < self._c.abrupt * shift.after for each in group)
+            if group[0].start >= shift.start and all(
+                swings
+            ):  # what seemed a step was a loop starting to hunt
+                group[:] = [replace(shift, start=group[0].start, announced_at=group[0].announced_at)]
+                return
         reach = lengths.longest_step + self._c.hold * shift.block
         near = [each for each in self._groups if apart(each) <= reach and self._joins(shift, each, lengths)]
-        if not near:
-            self._groups.append([shift])
-            return
-        group = min(near, key=apart)
-        swings = (each.tag == shift.tag and each.size < self._c.abrupt * shift.after for each in group)
-        if shift.feature == SCATTER and all(swings):  # what seemed steps was a loop that began to hunt
-            group[:] = [replace(shift, start=group[0].start, announced_at=group[0].announced_at)]
+        if near:
+            min(near, key=apart).append(shift)
         else:
-            group.append(shift)
+            self._groups.append([shift])
 
     def _joins(self, shift: Shift, group: list[Shift], lengths: Lengths) -> bool:
         first, end = group[0], max(each.end for each in group)
@@ -100,8 +101,11 @@ class Gathering:
             after = max(own, key=lambda each: each.end).after
             peak = max((each.farthest for each in own), key=lambda level: abs(level - before))
             after = peak if 2 * abs(after - before) < abs(peak - before) else after  # a pulse has its height
-        elif feature == SLOPE:
+            return Move(tag, before, after, unit)
+        if feature == SLOPE:
             time, name = (HOUR, "h") if self._clock.in_seconds else (1.0, "time unit")
-            before, after = before * time / self._step, after * time / self._step
             unit = f"{unit}/{name}" if unit else f"per {name}"
-        return Move(tag, before, after, unit, get_args(Feature)[feature])
+            return Move(tag, before * time / self._step, after * time / self._step, unit, "slope")
+        return Move(
+            tag, before, after, unit, "scatter" if 2 * own[0].size > min(before, after) else "pattern"
+        )

@@ -10,14 +10,15 @@ from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.profile import Quality
 from titerwatch.analysis.signal.declared import Role
 from titerwatch.analysis.signal.noise import middle, thinned
-from titerwatch.analysis.transitions.blocks import SCATTER, Shift, pace
 from titerwatch.analysis.transitions.constants import Constants, Lengths
 from titerwatch.analysis.transitions.results import TagHabit
+from titerwatch.analysis.transitions.shifts import PATTERN, Shift, pace
 from titerwatch.analysis.transitions.significance import (
+    MOVES_KEPT,
+    is_cycle,
     is_dilution,
     least_step,
     regime_matters,
-    ripple,
     usual_step,
 )
 from titerwatch.analysis.transitions.steps import FIRST_JUDGED
@@ -43,15 +44,12 @@ class Hindsight:
     def review(self, found: Sequence[Shift], earlier: TagHabit | None) -> tuple[list[Shift], TagHabit]:
         """The steps among `found` that count, retimed, and the tag's habit."""
         c, role = self.c, self.role
-        # What leaves the tag's range in the last few rows cannot be told from a spike.
-        course = self.column[: max(len(self.column) - FIRST_JUDGED, 1)]
-        wild = c.margin * np.ptp(course)
-        found = [each for each in found if each.start < len(course) - 1 or each.reach < wild]
+        # A move in the last few rows cannot be told from a spike, and no phase follows it.
+        found = [each for each in found if each.start + FIRST_JUDGED + 1 < len(self.column)]
         pieces = [each for each in self._joined(found, 0) if 0 < each.length <= self.lengths.longest_step]
         noise = c.digits * self._usual_change
-        noise = max(noise, ripple([each for each in pieces if each.size > noise], role, c))
-        jumps = [each for each in pieces if each.reach > noise and each.reach > c.abrupt * self._around(each)]
-        span, background = self._background(jumps)
+        noise = max(noise, self._ripple([each for each in pieces if each.size > noise]))
+        span, background = self._background([each for each in pieces if each.reach > noise])
 
         def least(usual: float, span: float = span) -> float:
             beside_steps = least_step(role, usual, span, self._usual_change, c)
@@ -68,11 +66,21 @@ class Hindsight:
     def regime_counts(self, shift: Shift, span: float) -> bool:
         """As in a running batch, but a change of slope must also stand out from the tag's usual bends."""
         shift.span, shift.usual_change = span, self._usual_change
-        if not regime_matters(shift, self.role, len(self.column), self.c):
+        if not regime_matters(shift, len(self.column), self.c):
             return False
         lag = self.c.hold // 2 * shift.block
         bends = np.abs(np.diff(self.column[::lag], 2))
-        return shift.feature == SCATTER or shift.size * lag > self.c.abrupt * self._change(bends, 0.5)
+        return shift.feature == PATTERN or shift.size * lag > self.c.abrupt * self._change(bends)
+
+    def _ripple(self, steps: Sequence[Shift]) -> float:
+        """The size up to which steps are the tag's cycling, or 0 if it does not cycle."""
+        moves, cycling = np.array([(each.before, each.after) for each in steps]), []
+        for index in thinned(np.arange(len(steps)), MOVES_KEPT // 4 + 1):
+            first = max(index - MOVES_KEPT // 2, 0)
+            others = np.delete(moves[first : first + MOVES_KEPT], index - first, axis=0)
+            if is_cycle(steps[index], others, self.role, self.c):
+                cycling.append(steps[index].size)
+        return 2 * float(np.quantile(cycling, self.c.usual)) if cycling else 0.0
 
     def _background(self, steps: Sequence[Shift]) -> tuple[float, float]:
         """The tag's range after start-up, and the size of a step that would be lost in its own movement."""
@@ -86,7 +94,7 @@ class Hindsight:
         if self.role == "totaliser":
             return span, drift
         lag = max(1, round(self.lengths.shortest_regime * len(rows) / len(self.column)))
-        wander = self._change(np.abs(between[lag:] - between[:-lag]), 0.5)
+        wander = self._change(np.abs(between[lag:] - between[:-lag]))
         return span, max(drift, self.c.wander * wander)
 
     def _lasting(self, runs: Sequence[Shift], noise: float) -> Iterator[tuple[Shift, float]]:
@@ -112,7 +120,7 @@ class Hindsight:
             kept -= max(self._trend(step, lead_up[-rows:]), 0) * min(rows, len(before), len(after))
             # Its levels were taken over `rest` rows, so a trend just before it adds that much to its size.
             trend = self._trend(step, lead_up[-2 * (step.length + rest) :]) * (step.length + rest // 2)
-            if (diluted or 2 * kept > step.size) and step.size > c.abrupt * max(self._around(step), trend):
+            if (diluted or 2 * kept > step.size) and step.size > c.abrupt * trend:
                 since = step.end
                 yield step, np.inf if diluted else min(kept, step.size)
 
@@ -122,24 +130,15 @@ class Hindsight:
         rises = slope * len(before) / 4 > self.c.pace * step.size and 2 * _late_slope(after) >= slope
         return rises and float(np.mean(thinned(self.column) > 0)) > self.c.usual
 
-    def _around(self, step: Shift) -> float:
-        """How far the tag goes the step's way in as long a time, on either side of it."""
-        lag, sign = step.length, np.sign(step.change)
-        reach = max(self.c.window // 2 * lag, 2 * (lag + self.c.rest))
-        sides = self.column[max(0, step.start - reach) : step.start + 1], self.column[step.end :][: reach + 1]
-        changes = np.concatenate([sign * (each[lag:] - each[:-lag]) for each in sides])
-        # High, so that drift on one side counts; well under all, so that other steps do not.
-        return self._change(changes, self.c.usual)
-
     def _trend(self, step: Shift, lead_up: Floats) -> float:
         """How far in a row the tag already went the step's way."""
         lag = max(len(lead_up) // 2, 1)
-        return self._change(np.sign(step.change) * (lead_up[lag:] - lead_up[:-lag]), 0.5) / lag
+        return self._change(np.sign(step.change) * (lead_up[lag:] - lead_up[:-lag])) / lag
 
-    def _change(self, changes: Floats, share: float) -> float:
-        """The change that `share` of them do not exceed, noise apart."""
+    def _change(self, changes: Floats) -> float:
+        """The median change, noise apart."""
         changes = np.sort(thinned(changes))
-        return float(changes[int(share * len(changes))]) - self.quality.noise if len(changes) else 0.0
+        return float(changes[len(changes) // 2]) - self.quality.noise if len(changes) else 0.0
 
     def _in_passing(self, pieces: Sequence[Shift], steps: Sequence[Shift]) -> tuple[float, float]:
         """The largest moves that were no part of a step: of those near one, and of the others."""
@@ -157,6 +156,8 @@ class Hindsight:
         runs: list[Shift] = []
         for step in steps:
             if runs and self._continues(runs[-1], step, pause):
+                if abs(step.farthest - runs[-1].after) < self.c.span_share * runs[-1].size:
+                    continue  # a faint tail must not draw a step out
                 last = runs.pop()
                 farthest = last.farthest if last.reach > abs(step.farthest - last.before) else step.farthest
                 score = max(last.score, step.score)

@@ -68,6 +68,12 @@ def window_distance(samples: Floats, earliest: int, latest: int, k: int, *, firs
     return out
 
 
+def distance_among(point: ArrayLike, others: Floats, k: int) -> float:
+    """Equation 7 from one `point` to the `k` nearest rows of `others`, which has at least that many."""
+    squares = np.square(others - point).sum(axis=1)
+    return float(np.sqrt(np.partition(squares, k - 1)[:k].mean()))
+
+
 def _scale(values: Floats) -> float:
     """A power of two that brings a typical change between rows near 1, the middle of float32's range."""
     changes = np.abs(np.diff(values[:: len(values) // 256 + 1], axis=0)).max(axis=1)

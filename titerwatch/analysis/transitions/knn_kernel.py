@@ -18,6 +18,7 @@ _INFINITY = 0x7F800000
 _OCTAVE = 1 << 23
 _ONE = 127 * _OCTAVE
 _ZERO = np.float32(0)
+_ASKED = 20  # values that speak for a sorted sample
 _TILE = 2  # rows whose distances are computed together
 _LINE = 16  # floats in a cache line
 _LANES = 64  # floats in one turn of a vectorised loop
@@ -190,13 +191,41 @@ def distance_bound(value: float, window: Floats, k: int) -> float:
 
 
 @compiled(allocates=False)
-def ranked(values: NDArray[np.floating], rank: int, scratch: Singles) -> float:
-    """The `rank`-th smallest of the non-negative `values`, to float32's precision."""
-    highest, scaled = 0.0, scratch[: len(values)]
-    for value in values:
-        highest = max(highest, value)
-    if not highest:
-        return 0.0
-    for i in range(len(values)):
-        scaled[i] = values[i] / highest
-    return np.float64(np.int32(mean_of_smallest(scaled, rank, _ONE - _OCTAVE)[1]).view(np.float32)) * highest
+def sort_into(values: NDArray[np.floating], out: Singles) -> None:
+    """A few `values` in order, in `out`. Counting ranks needs no branch, so it is quick."""
+    out[:] = np.inf
+    for index in range(len(values)):
+        value, rank = values[index], np.int32(0)
+        for i in range(len(values)):
+            rank = np.int32(rank + np.int32(values[i] < value))
+        out[rank] = value
+    for i in range(1, len(values)):  # equal values have left gaps
+        out[i] = out[i - 1] if out[i] == np.inf else out[i]
+
+
+@compiled(fastmath=_FAST, allocates=False)
+def _log_distance(values: Singles, window: Singles, k: int, itself: int, least: float) -> float:
+    """The mean log of Equation 7 over `least`, from a few of `values` to `window`. Both are sorted."""
+    first, width, product = 0, min(k + itself, len(window)), 1.0
+    stride, unit = -(-len(values) // _ASKED), 1 / ((width - itself) * least**2)
+    asked = values[stride // 2 :: stride]
+    for value in asked:
+        while first + width < len(window) and window[first + width] - value <= value - window[first]:
+            first += 1
+        squares = 0.0
+        for i in range(first, first + width):
+            squares += np.float64(window[i] - value) ** 2
+        product *= 1 + min(squares * unit, 1e12)
+    return np.log(product) / (2 * len(asked))
+
+
+@compiled(allocates=False)
+def contrast(old: Singles, new: Singles, k: int, least: float) -> tuple[float, float]:
+    """For each of two sorted samples: how many times as far, by Equation 7, its values lie from the other.
+
+    Both are near 1 for samples of one source, whatever its shape. Their logs estimate the divergences (Wang,
+    Kulkarni and Verdú 2009, doi:10.1109/TIT.2009.2016060). Distances under `least` count for little.
+    """
+    back = _log_distance(old, new, k, 0, least) - _log_distance(old, old, k, 1, least)
+    forth = _log_distance(new, old, k, 0, least) - _log_distance(new, new, k, 1, least)
+    return np.exp(back), np.exp(forth)

@@ -9,12 +9,12 @@ from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.signal.clean import Cleaned
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED, DeclaredTags
 from titerwatch.analysis.signal.spacing import bridged, step_of
-from titerwatch.analysis.transitions.blocks import Shift
 from titerwatch.analysis.transitions.constants import CONSTANTS, Constants, Lengths
 from titerwatch.analysis.transitions.gathering import Gathering
 from titerwatch.analysis.transitions.hindsight import Hindsight
 from titerwatch.analysis.transitions.results import Choices, Division, phases_between
-from titerwatch.analysis.transitions.shifts import ShiftFinder
+from titerwatch.analysis.transitions.scan import ShiftFinder
+from titerwatch.analysis.transitions.shifts import Shift
 from titerwatch.analysis.transitions.significance import habit_of
 
 
@@ -51,7 +51,7 @@ def divide(
 
     # Of moves that start together, the one whose start is surest goes first, and so times the transition.
     steps.sort(key=lambda each: (each.start + 4 * each.block, tags[each.tag]))
-    regimes.sort(key=lambda each: (each.block, each.known, tags[each.tag]))
+    regimes.sort(key=lambda each: (each.block, -round(each.score, 3), tags[each.tag]))
     for shift in steps + regimes:
         gathering.add(shift, lengths)
     first, last = float(batch.time[0]), float(batch.time[-1])

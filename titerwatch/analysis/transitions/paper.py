@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from titerwatch.analysis.batch import Batch, Floats
 from titerwatch.analysis.signal.declared import DeclaredTags
 from titerwatch.analysis.signal.spacing import bridged
 from titerwatch.analysis.signal.stream import CleanRows
-from titerwatch.analysis.transitions.knn import knn_distance, window_distance
+from titerwatch.analysis.transitions.knn import distance_among, knn_distance, window_distance
 from titerwatch.analysis.transitions.parameters import PhaseParameters, paper_window
 from titerwatch.analysis.transitions.results import Choices, Division, Move, Transition, phases_between
 from titerwatch.errors import InputError
@@ -74,39 +75,27 @@ class PaperDetector:
         self.distance: Floats = np.empty(0)
 
     def update(self, rows: CleanRows) -> None:
-        values, done = rows.values[:, self._columns], 0
-        self.distance = np.zeros(len(values))
-        while done < len(values) and self._tags:
-            # Rows are cut where a tag first reports, since that tag's past is then taken to be this value.
-            silent = np.isnan(self._window[-1]) if len(self._window) else np.ones(len(self._tags), bool)
-            awaited = values[done + 1 :, silent & np.isnan(values[done])]
-            newcomers = np.flatnonzero(~np.isnan(awaited).all(axis=1))
-            part = slice(done, done + 1 + int(newcomers[0]) if len(newcomers) else len(values))
-            self._window[:, silent] = values[done, silent]
-            self._take(rows.time[part], rows.known_at[part], values[part], self.distance[part])
-            done = part.stop
-
-    def _take(self, time: Floats, known_at: Floats, values: Floats, scores: Floats) -> None:
-        first, rows = len(self._window), np.vstack([self._window, values])
-        latest = np.maximum.accumulate(np.where(np.isnan(rows), 0, np.arange(len(rows))[:, None]))
-        rows = np.take_along_axis(rows, latest, axis=0)
-        self._window = rows[-self._width :].copy()
-        rows = np.nan_to_num(rows)
-        scores[:] = window_distance(rows, -self._width, -1, self._k, first=first) / self._threshold
+        time, first = rows.time, len(self._window)
+        self.distance = scores = np.zeros(len(time))
+        if not (len(time) and self._tags):
+            return
+        # Until a tag first reports, it is taken to have had that value.
+        held = pd.DataFrame(np.vstack([self._window, rows.values[:, self._columns]])).ffill().bfill()
+        self._window, values = held.to_numpy()[-self._width :].copy(), held.fillna(0.0).to_numpy()
+        scores[:] = window_distance(values, -self._width, -1, self._k, first=first) / self._threshold
         scores[: max(0, self._k - first)] = 0.0
         found, last = list(self.transitions), -1 - self._calm_rows
         for i in map(int, np.flatnonzero(scores > 1 - 1e-3)):
             # Taken alone, a row is rounded alike however the batch was split into calls.
-            alone = rows[max(0, first + i - self._width) : first + i + 1]
-            (distance,) = window_distance(alone, -self._width, -1, self._k, first=len(alone) - 1)
-            scores[i] = distance / self._threshold
+            window, row = values[max(0, first + i - self._width) : first + i], values[first + i]
+            scores[i] = distance_among(row, window, self._k) / self._threshold
             if scores[i] <= 1:
                 continue
             # The distance wavers round the threshold as it crosses, so runs close together are one.
             if i - last > max(self._k // 10, 1):
-                self._before = np.median(alone[-self._k - 1 : -1], axis=0)
-                found.append(Transition(float(time[i]), 0.0, 0.0, (), float(known_at[i])))
-            moves = _moves(self._tags, self._units, self._before, alone[-1])
+                self._before = np.median(window[-self._k :], axis=0)
+                found.append(Transition(float(time[i]), 0.0, 0.0, (), float(rows.known_at[i])))
+            moves = _moves(self._tags, self._units, self._before, row)
             strength = max(found[-1].strength, float(scores[i]))
             found[-1], last = replace(found[-1], end=float(time[i]), strength=strength, moves=moves), i
         self.transitions, self._calm_rows = tuple(found), len(time) - 1 - last

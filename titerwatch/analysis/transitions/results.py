@@ -7,13 +7,16 @@ from typing import Literal
 
 from titerwatch.analysis.signal.declared import NOTHING_DECLARED
 
-Feature = Literal["level", "slope", "scatter"]
+Feature = Literal["level", "slope", "scatter", "pattern"]
 Choices = Mapping[str, int | float | str]
 
 
 @dataclass(frozen=True)
 class Move:
-    """One tag's change of level, slope or scatter. A slope's `unit` includes its unit of time."""
+    """One tag's change of level, slope or scatter. A slope's `unit` includes its unit of time.
+
+    A "pattern" is a new way of moving at about the same scatter, which `before` and `after` give.
+    """
 
     tag: str
     before: float
@@ -30,6 +33,8 @@ class Move:
         size = abs(self.change) or abs(self.after)
         decimals = max(0, 1 - math.floor(math.log10(size))) if 0 < size < math.inf else 0
         name = self.tag.removesuffix(f" [{self.unit}]").removesuffix(f" ({self.unit})")
+        if self.feature == "pattern":
+            return f"{name} moves in a new pattern"
         if self.feature != "level":
             name = f"{name} {self.feature}"
         elif NOTHING_DECLARED.role(name, self.unit) == "totaliser":

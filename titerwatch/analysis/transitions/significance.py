@@ -2,16 +2,21 @@
 
 import math
 from bisect import bisect
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
+import numpy as np
+
+from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.signal.declared import Role
 from titerwatch.analysis.signal.noise import is_last_digit
-from titerwatch.analysis.transitions.blocks import SCATTER, Shift, pace
 from titerwatch.analysis.transitions.constants import Constants
+from titerwatch.analysis.transitions.knn import distance_among
 from titerwatch.analysis.transitions.results import Division, TagHabit, phases_between
+from titerwatch.analysis.transitions.shifts import PATTERN, Shift, pace
+
+MOVES_KEPT = 256  # a tag's moves among which a new one's neighbours are sought
 
 
 def is_dilution(step: Shift, role: Role, c: Constants) -> bool:
@@ -19,17 +24,18 @@ def is_dilution(step: Shift, role: Role, c: Constants) -> bool:
     return role == "measured" and c.dilution * step.before < step.after < (1 - c.dilution) * step.before
 
 
-def ripple(steps: Sequence[Shift], role: Role, c: Constants) -> float:
-    """The size up to which a tag's steps are its loop's cycling, or 0 if it does not cycle.
+def is_repeat(step: Shift, moves: Floats, k: int, c: Constants) -> bool:
+    """Whether the tag has made this move before, by Equation 7 among its other `moves` (before, after).
 
-    The deeper a dilution, the less it is like a dead band, and the more of them there may be.
+    A cycle's moves lie on each other. Feeds, or the stairs of a set point, each start from another level.
     """
-    count = 0.0
-    for step in sorted(steps, key=lambda each: -each.size) if role != "totaliser" else ():
-        count += c.dilution * step.before / step.size if is_dilution(step, role, c) else 1
-        if count > c.most_steps:
-            return 2 * step.size
-    return 0.0
+    return len(moves) >= k and distance_among((step.before, step.after), moves, k) < c.alike * step.size
+
+
+def is_cycle(step: Shift, moves: Floats, role: Role, c: Constants) -> bool:
+    """The deeper a dilution, the less it is like a dead band, and the more of them there may be."""
+    depth = 2 * step.size / (c.dilution * step.before) if is_dilution(step, role, c) else 1
+    return is_repeat(step, moves, round(c.repeats * depth), c)
 
 
 def usual_step(steps: Sequence[Shift], role: Role, c: Constants) -> float:
@@ -47,18 +53,20 @@ def least_step(role: Role, usual: float, span: float, usual_change: float, c: Co
     A total's small steps are boluses. On a tag that is set, any clear step was meant. A measured tag may be
     a total under another name, so its step must also show within its `span`.
     """
-    shown = {"totaliser": math.inf, "measured": c.margin * c.span_share * span}.get(role, 0.0)
+    shown = {"totaliser": math.inf, "measured": c.margin * c.span_share * span}.get(
+        role, c.scatter_share * span
+    )
     return min(c.least_share * usual, max(shown, c.clear * usual_change))
 
 
-def regime_matters(shift: Shift, role: Role, rows: float, c: Constants) -> bool:
-    """Whether a slope or a scatter at least doubled or halved, and by enough to show in `rows` rows."""
-    if 2 * shift.size < max(abs(shift.before), abs(shift.after)):
+def regime_matters(shift: Shift, rows: float, c: Constants) -> bool:
+    """Whether a pattern shows on a trend, or a slope at least doubled or halved and shows in `rows` rows."""
+    larger = max(abs(shift.before), abs(shift.after))
+    if shift.feature == PATTERN:
+        return larger > max(c.scatter_share * shift.span, shift.usual_change / 2)
+    if 2 * shift.size < larger:
         return False
-    if shift.feature == SCATTER:
-        return shift.size > max(c.scatter_share * shift.span, shift.usual_change / 2)
-    ticks = c.margin if role == "totaliser" else 1  # in a block; a total's shots bunch by chance
-    return shift.size > max(shift.span / rows, ticks * shift.usual_change / shift.block)
+    return shift.size > max(shift.span / rows, shift.usual_change / shift.block)
 
 
 def habit_of(tag: str, history: Sequence[Division]) -> TagHabit | None:
@@ -112,12 +120,12 @@ class LiveJudge:
     ) -> None:
         self._role, self._habit, self._due, self._cycle, self._c = role, habit, sorted(due), cycle, c
         self._announced: list[Shift] = []
-        self._latest: deque[Shift] = deque(maxlen=c.most_steps)
+        self._moves = np.empty((0, 3))  # the start, before and after of each
         self._usual = self._explained = self._ripple = self._in_passing = 0.0
 
     def regime_counts(self, shift: Shift, rows: float) -> bool:
         shift.span = max(shift.span, self._habit.span if self._habit else 0.0)
-        return regime_matters(shift, self._role, rows, self._c)
+        return regime_matters(shift, rows, self._c)
 
     def step_counts(self, step: Shift, brief: float) -> bool:
         c, habit = self._c, self._habit
@@ -156,9 +164,12 @@ class LiveJudge:
         if self._role != "set point" and is_last_digit(step.size, level):
             return False
         # A total only rises and a dilution is meant to repeat, but any other tag may cycle or wander.
+        if is_cycle(step, self._moves[:, 1:], self._role, c):
+            return False
         if self._role != "totaliser" and not is_dilution(step, self._role, c):
             walk = c.digits * step.usual_change * math.sqrt(step.length / step.block)
-            if self._repeats(step) or step.size <= c.unproven * walk:
+            lately = self._moves[step.start - self._moves[:, 0] < self._cycle, 1:]
+            if is_repeat(step, lately, 1, c) or step.size <= c.unproven * walk:
                 return False
         drift = step.span - step.reach - self._explained
         beside_steps = least_step(self._role, self._usual, step.span, step.usual_change, c)
@@ -172,24 +183,15 @@ class LiveJudge:
         unknown = step.span - step.reach > self._c.span_share * step.size and not step.usual_change
         return step.start < (2 * self._c.window if unknown else self._c.window / 2)
 
-    def _repeats(self, step: Shift) -> bool:
-        """Whether the tag is cycling: it made this same move only a `cycle` ago."""
-        return any(
-            2 * abs(each.before - step.before) < step.size and 2 * each.change / step.change > 1
-            for each in self._latest
-            if step.start - each.start < self._cycle
-        )
-
     def learn(self, step: Shift, announced: bool) -> None:
         """Take note of a step that has come to rest."""
         if step.size > self._c.digits * step.usual_change:
-            self._latest.append(step)
+            self._moves = np.vstack([self._moves[1 - MOVES_KEPT :], (step.start, step.before, step.after)])
         starting_up = 2 * step.start < self._c.window
         self._explained += step.size if announced or starting_up else 0.0
         if announced:
             self._announced.append(step)
             self._usual = usual_step(self._announced, self._role, self._c)
-            self._ripple = max(self._ripple, ripple(self._announced, self._role, self._c))
         elif step.reach > 2 * step.size and is_last_digit(step.reach, math.inf) and step.reach <= 1:
             self._ripple = max(self._ripple, 2 * step.reach)  # a last digit has flickered
         elif not starting_up:
