@@ -65,7 +65,9 @@ class Hindsight:
 
     def regime_counts(self, shift: Shift, span: float) -> bool:
         """As in a running batch, but a change of slope must also stand out from the tag's usual bends."""
-        shift.span, shift.usual_change = span, self._usual_change
+        side = self.c.hold * shift.block  # may reach into the start-up, which `span` leaves out
+        shift.span = max(span, float(np.ptp(self.column[max(shift.start - side, 0) : shift.start + side])))
+        shift.usual_change = self._usual_change
         if not regime_matters(shift, len(self.column), self.c):
             return False
         lag = self.c.hold // 2 * shift.block

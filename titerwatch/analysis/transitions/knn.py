@@ -68,7 +68,7 @@ def window_distance(samples: Floats, earliest: int, latest: int, k: int, *, firs
     return out
 
 
-def distance_among(point: ArrayLike, others: Floats, k: int) -> float:
+def distance_among(point: tuple[float, float] | Floats, others: Floats, k: int) -> float:
     """Equation 7 from one `point` to the `k` nearest rows of `others`, which has at least that many."""
     squares = np.square(others - point).sum(axis=1)
     return float(np.sqrt(np.partition(squares, k - 1)[:k].mean()))

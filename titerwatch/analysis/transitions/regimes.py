@@ -31,17 +31,24 @@ def regime_scale(c: Constants) -> np.dtype[np.void]:
 
 @compiled(allocates=False, inline="always")
 def pick(scale: np.void, reading: float, row: int) -> None:
-    """Of each stride, keep one reading's swing about the mean of all the readings around it."""
+    """Of each stride, keep one reading's swing about the trend of all the readings around it."""
     stride, picks, means = scale["size"] // PICKS, scale["picks"], scale["means"]
     means[-1] += reading / stride
     if row <= scale["pick"] + 1:
         picks[-1] = reading
     if not row & (stride - 1):
-        push(scale["swings"], picks[PICKS // 2] - sum(means) / len(means))
+        trend = (means[-1] - means[0]) / PICKS
+        late = (_place(row - (PICKS // 2 + 1) * stride, stride) + 0.5) / stride - 0.5
+        push(scale["swings"], picks[PICKS // 2] - sum(means) / len(means) - trend * late)
         push(picks, reading)
         push(means, 0.0)
-        # By chance, so in step with no cycle.
-        scale["pick"] = row + (((row // stride) ** 2 * GOLDEN & 0xFFFF) * stride >> 16)
+        scale["pick"] = row + _place(row, stride)
+
+
+@compiled(allocates=False)
+def _place(row: int, stride: int) -> int:
+    """Which reading is picked from the stride after `row`: one by chance, so in step with no cycle."""
+    return ((row // stride) ** 2 * GOLDEN & 0xFFFF) * stride >> 16
 
 
 @compiled(allocates=False)
