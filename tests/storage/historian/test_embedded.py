@@ -196,3 +196,18 @@ def test_merges_take_each_packed_piece_once_in_bounded_memory(pieces, quiet):
     assert len(merged) == len(set(merged))
     assert {place for place, (_, is_packed) in enumerate(pieces) if is_packed} <= set(merged)
     assert all(sum(pieces[place][0] for place in merge) <= 2_000_000 for merge in merges)
+
+
+def test_a_file_with_text_is_written_and_read_without_pandas(tmp_path):
+    """The daemon would hold its 40 MB from then on."""
+    script = """if True:
+        import pathlib, sys
+        import numpy as np
+        from titerwatch.storage.historian.embedded.parquet import read_file, write_file
+        from titerwatch.storage.samples import Readings
+        path, text = pathlib.Path(sys.argv[1]), {2: "", 0: "B1"}
+        readings = Readings(np.arange(3), np.zeros(3), np.zeros(3, np.uint32), text)
+        assert read_file(path, write_file(path, "R1", {1: readings}, {1: "id"}))[1].text == text
+        assert "pandas" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", script, tmp_path / "day.parquet"], check=True)

@@ -1,6 +1,6 @@
 """NumPy to Arrow and back through buffers. Arrow's own converters import pandas, which is slow and large."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,18 @@ def strings(texts: Sequence[str]) -> pa.Array:
     encoded = [text.encode(errors="backslashreplace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def sparse_binary(cells: Mapping[int, bytes], length: int) -> pa.Array:
+    """Null but in the rows of `cells`."""
+    rows, present, offsets = sorted(cells), np.zeros(length, bool), np.zeros(length + 1, np.int32)
+    present[rows], offsets[1:][rows] = True, [len(cells[row]) for row in rows]
+    parts = (
+        np.packbits(present, bitorder="little"),
+        offsets.cumsum(dtype=np.int32),
+        b"".join(map(cells.__getitem__, rows)),
+    )
+    return pa.Array.from_buffers(pa.binary(), length, [pa.py_buffer(each) for each in parts])
 
 
 def joined(texts: pa.Array) -> bytes:

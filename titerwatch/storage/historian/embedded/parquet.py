@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from titerwatch.storage.historian.arrow import from_numpy, strings, to_numpy
+from titerwatch.storage.historian.arrow import from_numpy, sparse_binary, strings, to_numpy
 from titerwatch.storage.historian.columns import runs
 from titerwatch.storage.samples import Readings
 
@@ -86,10 +86,9 @@ def _table(unit: str, readings: Mapping[int, Readings], names: Mapping[int, str]
 
 
 def _text_column(readings: Readings) -> pa.Array:
-    if not readings.text:
-        return pa.nulls(len(readings), pa.binary())
-    encoded = {row: text.encode(errors="surrogatepass") for row, text in readings.text.items()}
-    return pa.array(map(encoded.get, range(len(readings))), pa.binary())
+    return sparse_binary(
+        {row: text.encode(errors="surrogatepass") for row, text in readings.text.items()}, len(readings)
+    )
 
 
 def read_file(path: Path, contents: NDArray[np.void]) -> dict[int, Readings]:
