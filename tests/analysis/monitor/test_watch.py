@@ -168,3 +168,12 @@ def test_a_regime_that_the_user_expects_is_missed_only_if_it_fails_to_come(start
     baseline = fit_baseline((), expected=[Expected("DO control", 30 * HOUR, 10 * HOUR, ("stirrer",))])
     (event,) = played(baseline, with_control(50, starts)).events
     assert event.first.kind == ("expected transition" if starts else "missed transition")
+
+
+def test_five_wild_samples_at_one_a_minute_are_a_spike_and_ten_are_a_fault():
+    baseline = replace(usual(8, 60.0), declared=DeclaredTags(ranges={"temperature": (25, 40)}))
+    for samples in (5, 10):
+        batch = simulate(100, interval=60).batch
+        for tag, day in (("temperature", 3), ("air sparger", 7)):
+            batch = altered(batch, tag, day * DAY, day * DAY + 60 * samples, lambda x: x + 10)
+        assert len(warnings(played(baseline, batch))) == (0 if samples == 5 else 2)

@@ -48,9 +48,9 @@ OUTPUT_ODDS = 5.0  # times; how much likelier a set point or output is to be the
 MOST_STEADY = 50.0  # offset over its ripple; a tag that stands still is no steadier than a clean step
 STALE = 0.05  # of the length; after this long without news, a sudden fault is a new one and no sequel
 
-# Probes. How long a fault must last is (seconds, fewest rows).
-OUT_OF_RANGE = (120.0, 5)  # longer than a spike
-FROZEN_OR_APART = (1800.0, 20)  # longer than a calibration, and than a run of equal readings by chance
+# Probes
+FAULT_SECONDS = 1800.0  # seconds; to be frozen or apart for less may be a calibration
+FAULT_ROWS = 20  # rows; fewer equal readings may be chance
 TWIN_NOISES = 25.0  # SDs of the twins' difference; sound probes drift by several
 TWIN_MARGIN = 1.5  # times as far as the twins have parted in any good batch
 TWIN_OFFSET = 0.015  # of the twins' first level; 0.1 pH or half a degree

@@ -90,7 +90,7 @@ def _alike(one: Notice, other: Notice) -> bool:
 def _as_one(notices: list[Notice]) -> Notice:
     lead = notices[0]
     tags = tuple(dict.fromkeys(tag for each in notices for tag in each.tags))
-    text = "; ".join(each.text for each in notices[:_MOST_SENTENCES])
+    text = "; ".join(dict.fromkeys(each.text for each in notices[:_MOST_SENTENCES]))
     if others := [tag for each in notices[_MOST_SENTENCES:] for tag in each.tags]:
         text += f"; also {listed(others)}"
     return Notice(lead.kind, lead.start, lead.known_at, tags, text)

@@ -14,6 +14,7 @@ from titerwatch.analysis.baseline.views import run_lengths
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.monitor.events import Notice
 from titerwatch.analysis.signal.noise import Changes
+from titerwatch.analysis.signal.spikes import longest_spike
 
 _FEWEST_CHANGES = 5  # that can show a jitter
 
@@ -21,8 +22,8 @@ _FEWEST_CHANGES = 5  # that can show a jitter
 class FaultTimer:
     """An episode begins once a column's flag has been up for long enough, and ends likewise."""
 
-    def __init__(self, columns: int, lasting: tuple[float, int], step: float) -> None:
-        self.rows = max(round(lasting[0] / step), lasting[1])
+    def __init__(self, columns: int, rows: int) -> None:
+        self.rows = rows
         self.open: dict[int, Notice] = {}
         self._recent = np.zeros((0, columns), bool)
 
@@ -55,9 +56,9 @@ class ProbeWatch:
         self._may_freeze = np.array(probes, bool) & ~np.isin(tags, baseline.variables)
         self._pairs = [[self._tags.index(tag) for tag in pair] for pair in declared.twin_pairs(tags, units)]
         self._comparisons: dict[int, tuple[Floats, float, float]] = {}
-        self._outside = FaultTimer(len(tags), constants.OUT_OF_RANGE, step)
-        self._frozen = FaultTimer(len(tags), constants.FROZEN_OR_APART, step)
-        self._apart = FaultTimer(len(self._pairs), constants.FROZEN_OR_APART, step)
+        rows = max(round(constants.FAULT_SECONDS / step), constants.FAULT_ROWS)
+        self._outside = FaultTimer(len(tags), longest_spike(step) + 1)
+        self._frozen, self._apart = FaultTimer(len(tags), rows), FaultTimer(len(self._pairs), rows)
         self._time, self._values = np.full(1, np.nan), np.full((1, len(tags)), np.nan)
 
     def update(self, time: Floats, values: Floats) -> list[Notice]:

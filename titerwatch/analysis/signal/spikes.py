@@ -22,7 +22,7 @@ from titerwatch.analysis.signal.noise import (
 SPIKE_JUMPS = 7.0  # a reading is doubtful if it jumps this many times as far as the tag's median change
 _FIRST_ROWS = 8  # rows that show a tag's level and noise before its first reading is judged
 _RETURNED = 1 / 3  # the share of its jump that a reading may keep, and still have come back
-_SPIKE_SECONDS, _FEWEST_ROWS, _MOST_ROWS = 120.0, 3, 12
+_SPIKE_SECONDS, _FEWEST_ROWS, _MOST_ROWS = 300.0, 3, 12
 
 DESPIKER = np.dtype(
     [
@@ -36,7 +36,7 @@ DESPIKER = np.dtype(
 
 
 def longest_spike(step: float) -> int:
-    """In rows: two minutes, but from 3 to 12 rows."""
+    """In rows: five minutes, but from 3 to 12 rows."""
     return min(max(round(_SPIKE_SECONDS / step), _FEWEST_ROWS), _MOST_ROWS)
 
 
