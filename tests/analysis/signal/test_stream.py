@@ -43,7 +43,7 @@ def test_each_row_is_given_out_at_the_time_it_says_it_was_known(batch):
         rows = cleaner.update(batch.time[row : row + 1], batch.values[row : row + 1])
         assert (rows.known_at == batch.time[row]).all()
         waits |= {*(rows.known_at - rows.time)[rows.time > 3600]}
-    assert {0, 60} <= waits <= {0, 60, 120, 180}
+    assert {0, 60} <= waits <= {0, 60, 120, 180, 240, 300}
 
 
 def test_a_tag_that_stays_outside_its_range_is_said_to_have_left_it(batch):

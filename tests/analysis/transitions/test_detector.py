@@ -139,7 +139,7 @@ def test_a_feed_inside_a_short_gap_is_found_when_the_data_return(made):
     volume[(made.time > 19.9 * HOUR) & (made.time < 20.5 * HOUR)] = np.nan
     (found,) = replay(made.batch(volume=volume))
     assert found.start <= 20 * HOUR < found.end
-    assert 0 <= found.detected_at - 20.5 * HOUR <= 180
+    assert 0 <= found.detected_at - 20.5 * HOUR <= 300
 
 
 def test_a_slow_feed_stays_one_transition_through_coarse_readings_and_a_gap(made):

@@ -22,6 +22,7 @@ from titerwatch.analysis.signal.noise import (
 SPIKE_JUMPS = 7.0  # a reading is doubtful if it jumps this many times as far as the tag's median change
 _FIRST_ROWS = 8  # rows that show a tag's level and noise before its first reading is judged
 _RETURNED = 1 / 3  # the share of its jump that a reading may keep, and still have come back
+_FADING = _RETURNED ** (1 / 5)  # a change is remembered for five rows, so a quick cycle's next is no spike
 _SPIKE_SECONDS, _FEWEST_ROWS, _MOST_ROWS = 300.0, 3, 12
 
 DESPIKER = np.dtype(
@@ -128,6 +129,6 @@ def despike(
                     row += length
                     continue
             note_change(tag, change)
-            tag["level"], tag["change"] = column[row], max(abs(change), tag["change"] / 2)
+            tag["level"], tag["change"] = column[row], max(abs(change), tag["change"] * _FADING)
             row += 1
         tag["cursor"] = row
