@@ -284,6 +284,17 @@ def test_batches_that_end_meanwhile_do_not_crowd_out_the_history(bench):
     assert [batch.id for batch in found] == [f"old {n}" for n in range(1, 6)]
 
 
+def test_staggered_batches_of_many_units_share_a_few_recent_histories(bench):
+    plant, apart = bench(), 12 * DAY_NS // 40
+    for n in range(120):
+        start = T0 + n * apart
+        plant.records.batches.add(BatchRecord(f"B{n}", f"U{n % 40}", start, start + 39 * apart), ME)
+    running = [BatchRecord("N", "R1", T0 + n * apart) for n in range(120, 160)]
+    histories = [tuple(earlier(plant.site, batch)) for batch in running]
+    assert len(set(histories)) == 5
+    assert all(0 <= b.start - own[-1].end < 3 * DAY_NS for b, own in zip(running, histories, strict=True))
+
+
 def test_a_fingerprint_is_the_same_in_every_process():
     code = (
         "from titerwatch.service.live.checkpoints import fingerprint\n"

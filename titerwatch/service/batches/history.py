@@ -7,6 +7,8 @@ from titerwatch.analysis.baseline.outcome import is_good
 from titerwatch.service.site import Site
 from titerwatch.storage.records.batches import BatchRecord
 
+_LOTS = 4  # in the time that a batch takes
+
 
 def was_good(site: Site, batch: BatchRecord, outcome: float | str | None) -> bool | None:
     """By the plant's rule for the batch's product."""
@@ -48,6 +50,12 @@ def nearest(known: Sequence[BatchRecord], batch: BatchRecord, most: int) -> list
 
 
 def earlier(site: Site, batch: BatchRecord, known: Sequence[BatchRecord] | None = None) -> list[BatchRecord]:
-    """The usable ones among the product's last batches to have ended when `batch` began."""
+    """The usable ones among the product's last batches to have ended when `batch` began.
+
+    Where many units make the product, its history grows in lots, so that running batches share a few.
+    """
     ended = [b for b in finished(site, batch.product, known) if (b.end or 0) <= batch.culture_start]
+    if waiting := len(ended) % max(len({b.unit for b in ended}) // _LOTS, 1):
+        latest = {b.id for b in sorted(ended, key=lambda b: b.end or 0)[-waiting:]}
+        ended = [b for b in ended if b.id not in latest]
     return [b for b in nearest(ended, batch, site.plant.outcome.history) if not unusable_because(b)]
