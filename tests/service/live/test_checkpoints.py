@@ -291,7 +291,7 @@ def test_staggered_batches_of_many_units_share_a_few_recent_histories(bench):
         plant.records.batches.add(BatchRecord(f"B{n}", f"U{n % 40}", start, start + 39 * apart), ME)
     running = [BatchRecord("N", "R1", T0 + n * apart) for n in range(120, 160)]
     histories = [tuple(earlier(plant.site, batch)) for batch in running]
-    assert len(set(histories)) == 5
+    assert len({own[-1].id for own in histories}) == 5
     assert all(0 <= b.start - own[-1].end < 3 * DAY_NS for b, own in zip(running, histories, strict=True))
 
 
