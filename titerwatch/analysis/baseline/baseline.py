@@ -158,7 +158,7 @@ class Baseline:
     ) -> tuple[Floats, Floats, Floats]:
         """(low, centre, high) to draw behind a batch with these landmarks: what is usual, or else NaN."""
         times = np.atleast_1d(np.asarray(time, dtype=float))
-        if self.envelope is None or variable not in self.variables:
+        if self.envelope is None or variable not in self.variables or variable in self.envelope.grid.carried:
             nothing = np.full(len(times), np.nan)
             return nothing, nothing, nothing
         envelope, column = self.envelope, self.variables.index(variable)
@@ -182,13 +182,21 @@ class Baseline:
             return Grid((), labs, 1.0, length / constants.LAB_TICKS, length)
         step = float(np.median([profile.step for profile in profiles]))
         tick = step * max(round(np.median(np.diff(each.time)) / step) for each in profiles)
+        totals = [tag for tag in tags if self.declared.role(tag, self.units.get(tag, "")) == "totaliser"]
         additions = tuple(
-            (column, int((due.time - due.tolerance) / tick), int((due.time + due.tolerance) / tick))
-            for column, tag in enumerate(tags)
+            (tags.index(tag), int((due.time - due.tolerance) / tick), int((due.time + due.tolerance) / tick))
+            for tag in totals
             for due in self._reliable
-            if tag in due.tags and self.declared.role(tag, self.units.get(tag, "")) == "totaliser"
+            if tag in due.tags
         )
-        return Grid(tags, labs, step, tick, length, additions=additions)
+        carried = tuple(filter(self._is_carried_over, totals))
+        return Grid(tags, labs, step, tick, length, additions=additions, carried=carried)
+
+    def _is_carried_over(self, total: str) -> bool:
+        """Whether the batches begin farther apart than the total moves in any of them."""
+        columns = (each.mean[:, each.tags.index(total)] for each in self.profiles if total in each.tags)
+        read = [own for column in columns if len(own := column[np.isfinite(column)])]
+        return bool(read) and np.ptp([own[0] for own in read]) > max(map(np.ptp, read))
 
     def _on_best_clock(self, plain: Grid) -> tuple[Grid, Traces]:
         """What the control system states comes before what was detected.
@@ -196,7 +204,7 @@ class Baseline:
         A second clock makes the watch wait, so it must be clearly better for half of the tags.
         """
         traces, tags = plain.traces_of(self.cases), len(plain.tags)
-        anchors = tuple(each for each in self._reliable if each.moves)
+        anchors = tuple(each for each in self._reliable if each.moves and not {*each.tags} & {*plain.carried})
         others = (plain.by_steps(self.profiles), replace(plain, anchors=anchors)) if tags else ()
         best = plain, traces
         for grid in (each for each in others if each != plain):

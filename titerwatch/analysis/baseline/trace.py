@@ -25,12 +25,11 @@ Ints = NDArray[np.int64]
 class Traces(NamedTuple):
     """`mean` and `variance` are (batches, ticks, variables). A lab result stands in its own tick alone.
 
-    They have seven digits, since every running batch keeps its own.
     The variance is a tag's within each tick, and from the one before. `slots` has the usual batch's tick for
     each of a batch's own, and -1 where it has none. A tick is `recorded` unless all tags had an outage.
     """
 
-    mean: NDArray[Any]
+    mean: Floats
     variance: NDArray[Any]
     slots: Ints
     recorded: NDArray[np.bool_]
@@ -38,7 +37,7 @@ class Traces(NamedTuple):
     @classmethod
     def of(cls, mean: Floats, spread: Floats, slots: Ints, tags: int) -> "Traces":
         """`spread` is the SD within a tick. The first so many variables are `tags`."""
-        variance = spread**2 + (mean - delayed(mean, 1)) ** 2 / 2
+        variance = (spread**2 + (mean - delayed(mean, 1)) ** 2 / 2).astype(np.float32)
         return cls(mean, variance, slots, np.isfinite(mean[..., :tags]).sum(axis=2) > 0)
 
     def of_columns(self, columns: slice) -> "Traces":
@@ -51,6 +50,7 @@ class Grid:
 
     `anchors` are the transitions that set the usual clock. There are none where a timer runs the recipe.
     `additions` has the tag's column, and the first and last slot, of each expected addition to a totaliser.
+    A total that is `carried` over from batch to batch is counted from each one's first reading.
     Where recipe `steps` set the clock instead, a batch that names none is taken to have the `typical` ones.
     """
 
@@ -61,6 +61,7 @@ class Grid:
     length: float
     anchors: tuple[Expected, ...] = ()
     additions: tuple[tuple[int, int, int], ...] = ()
+    carried: tuple[str, ...] = ()
     steps: tuple[RecipeStep, ...] = ()
     typical: tuple[RecipeStep, ...] = ()
 
@@ -111,7 +112,7 @@ class Grid:
 
     def trace(
         self,
-        inline: NDArray[Any],
+        inline: Floats | tuple[Floats, NDArray[Any]],
         step: float,
         lab: Mapping[str, Floats],
         most: int,
@@ -121,13 +122,15 @@ class Grid:
         results = [lab.get(name, np.empty((2, 0))) for name in self.labs]
         results = [each[:, each[0] >= 0] for each in results]
         sampled = [self.tick_of(days * DAY) for days, _ in results]
-        size = max([inline.shape[1], *(ticks.max(initial=0) + 1 for ticks in sampled)])
-        mean, spread = np.full((2, size, len(self.variables)), np.nan, np.float32)
-        mean[: inline.shape[1], : len(self.tags)] = inline[0]
+        size = max([len(inline[0]), *(ticks.max(initial=0) + 1 for ticks in sampled)])
+        mean, spread = np.full((2, size, len(self.variables)), np.nan)
+        mean[: len(inline[0]), : len(self.tags)] = inline[0]
+        for total in (mean[:, self.tags.index(tag)] for tag in self.carried):
+            total -= total[np.isfinite(total).argmax()]
         if step > UNLIKE_SAMPLING * self.tick:  # A sample stands for all the ticks until the next is due.
             mean = np.where(run_lengths(np.isnan(mean)[None]) < step / self.tick, held(mean[None]), np.nan)[0]
         if 1 / UNLIKE_SAMPLING <= step / self.step <= UNLIKE_SAMPLING:
-            spread[: inline.shape[1], : len(self.tags)] = inline[1]
+            spread[: len(inline[0]), : len(self.tags)] = inline[1]
         for column, (ticks, (_, values)) in enumerate(zip(sampled, results, strict=True), len(self.tags)):
             mean[ticks, column] = values
         mean, spread = mean[None, :most], spread[None, :most]
@@ -154,7 +157,7 @@ class Grid:
     def traces_of(self, cases: Sequence[Case]) -> Traces:
         each = [self.trace_of(case) for case in cases]
         shape = len(cases), max(own.slots.size for own in each), len(self.variables)
-        mean, variance = np.full((2, *shape), np.nan, np.float32)
+        mean, variance = np.full(shape, np.nan), np.full(shape, np.nan, np.float32)
         traces = Traces(mean, variance, np.full(shape[:2], -1), np.zeros(shape[:2], bool))
         for batch, own in enumerate(each):
             for table, rows in zip(traces, own, strict=True):
@@ -174,7 +177,7 @@ class Grid:
 @compiled()
 def _moments(ticks: Ints, mean: Floats, spread: Floats, columns: Ints) -> Floats:
     """NaN for column -1, and where under half of a tick's rows have a value."""
-    table, first = np.full((2, ticks[-1] + 1, len(columns)), np.nan, np.float32), 0
+    table, first = np.full((2, ticks[-1] + 1, len(columns)), np.nan), 0
     for end in range(1, len(ticks) + 1):
         if end < len(ticks) and ticks[end] == ticks[first]:
             continue

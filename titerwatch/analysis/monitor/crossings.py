@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -78,6 +78,17 @@ class Judgement:
         ]
         return len(oddness) > ticks and bool(oddness.mean() > 1)
 
+    def lacking(self, column: int, step: float, opens: int, due: int, seen: int) -> Crossing | None:
+        """What came of lacking a step of this size. None if that brought the tag back towards the course."""
+        offsets = self.offsets["level"][0, :, column]
+        before, after = (
+            mean_present(offsets[span])
+            for span in (slice(max(2 * opens - due, 0), opens + 1), slice(due, seen + 1))
+        )
+        if seen >= self.ticks or not -np.sign(step) * after > abs(np.nan_to_num(before)):
+            return None
+        return replace(self._follow(offsets, column, View("level"), float(after), due, due), seen=seen)
+
     def _judged(self, view: View) -> Floats:
         return self._scores[view] * self._seen[view].news
 
@@ -116,13 +127,15 @@ class Judgement:
                 if not firsts or min(firsts)[0] >= until:
                     break
                 seen, _, _, view = min(firsts, key=lambda each: each[:3])
-                yield (found := self._follow(offsets, column, view, seen, since))
+                value = float(self._seen[view].values[0, seen // view.stride, column])
+                yield (found := self._follow(offsets, column, view, value, seen, since))
                 if found.end is None or found.settled is None:
                     break
                 since, news = found.end, found.settled
 
-    def _follow(self, offsets: Floats, column: int, view: View, seen: int, since: int) -> Crossing:
-        value = float(self._seen[view].values[0, seen // view.stride, column])
+    def _follow(
+        self, offsets: Floats, column: int, view: View, value: float, seen: int, since: int
+    ) -> Crossing:
         if view.quantity in RESTS:
             # A tag that stands still has held its value since the tick before.
             start = int(np.flatnonzero(offsets[:seen] == 0).max(initial=-1)) + (view.quantity == "silent")

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from titerwatch.analysis.baseline.baseline import Baseline
 from titerwatch.analysis.baseline.constants import STALE
@@ -34,7 +32,7 @@ class DepartureWatch:
         self._baseline, self._tags, self._step = baseline, tuple(tags), step
         self._envelope = envelope.for_step(step)
         self._grid = grid = envelope.grid
-        self._inline: NDArray[Any] = np.empty((2, 0, len(grid.tags)), np.float32)
+        self._mean, self._spread = np.empty((0, len(grid.tags))), np.empty((0, len(grid.tags)), np.float32)
         self._known_at = np.empty(0)  # of each complete tick
         self._open = np.empty(0), np.empty((0, len(tags)))
         known = np.isfinite(envelope.course.centre[0]).any(axis=1)
@@ -58,7 +56,7 @@ class DepartureWatch:
             return []
         if offline is not self._offline:
             self._offline, self._lab = offline, lab_samples(offline)
-        trace = self._grid.trace(self._inline, self._step, self._lab, complete, steps)
+        trace = self._grid.trace((self._mean, self._spread), self._step, self._lab, complete, steps)
         so_far = Traces._make(each[:, :judged] for each in trace)
         judgement = Judgement(self._envelope, so_far)
         self.score = judgement.latest_score() or None
@@ -83,7 +81,7 @@ class DepartureWatch:
 
     @property
     def levels(self) -> Levels:
-        return Levels(self._grid.tags, self._known_at, self._inline[0])
+        return Levels(self._grid.tags, self._known_at, self._mean)
 
     def off_course(self, tags: Sequence[str], time: float) -> bool:
         """Whether a departure of one of the tags was open then."""
@@ -127,10 +125,12 @@ class DepartureWatch:
         if not len(ticks := np.arange(first, completed[-1])):
             return
         self._known_at = np.append(self._known_at, rows.known_at[np.searchsorted(completed, ticks, "right")])
-        self._inline = np.pad(self._inline, ((0, 0), (0, len(ticks)), (0, 0)), constant_values=np.nan)
+        fresh = np.full((2, len(ticks), len(grid.tags)), np.nan)
         if len(kept := np.flatnonzero(whole & (own >= first))):
             reduced = grid.reduce(self._tags, own[kept] - first, values[kept], np.zeros_like(values[kept]))
-            self._inline[:, first : first + reduced.shape[1]] = reduced
+            fresh[:, : reduced.shape[1]] = reduced
+        self._mean = np.concatenate((self._mean, fresh[0]))
+        self._spread = np.concatenate((self._spread, fresh[1]), dtype=np.float32)
 
 
 def _key(crossing: Crossing) -> tuple[int, str, int]:

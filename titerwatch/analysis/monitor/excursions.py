@@ -12,7 +12,7 @@ from titerwatch.analysis.baseline.constants import MARGINAL
 from titerwatch.analysis.baseline.course import at
 from titerwatch.analysis.baseline.schedule import review_finished
 from titerwatch.analysis.baseline.trace import Grid
-from titerwatch.analysis.baseline.views import RESTS, View, mean_present
+from titerwatch.analysis.baseline.views import RESTS, mean_present
 from titerwatch.analysis.batch import DAY, Floats
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.crossings import Crossing, Judgement
@@ -54,10 +54,8 @@ def excursions(baseline: Baseline, case: Case) -> tuple[Excursion, ...]:
     envelope = baseline.envelope.for_step(case.profile.step if case.profile else 0.0)
     judgement = Judgement(envelope, envelope.grid.trace_of(case))
     certain = [each for each in judgement.crossings if each.view.quantity != "silent"]
-    missed = _missed(baseline, case.profile, envelope.grid) if case.profile else ()
-    certain += [
-        each for each in missed if each.seen < judgement.ticks and not any(map(each.overlaps, certain))
-    ]
+    missed = _missed(baseline, case.profile, judgement) if case.profile else ()
+    certain += [each for each in missed if not any(map(each.overlaps, certain))]
     if not certain:
         return ()
     strong = [each for each in certain if judgement.peak(each, each.end) >= MARGINAL] or certain
@@ -76,8 +74,9 @@ def excursions(baseline: Baseline, case: Case) -> tuple[Excursion, ...]:
     return tuple(describe(baseline, judgement, each, each.end or last, case.lab) for each in story)
 
 
-def _missed(baseline: Baseline, profile: BatchProfile, grid: Grid) -> Iterator[Crossing]:
-    """The usual steps that this batch lacks. No view shows a pulse that varies in time."""
+def _missed(baseline: Baseline, profile: BatchProfile, judgement: Judgement) -> Iterator[Crossing]:
+    """Where the lack of a usual step took the batch off course. No view shows a pulse that varies in time."""
+    grid = judgement.envelope.grid
     for verdict in review_finished(profile, baseline.expected):
         due = verdict.expected
         if (
@@ -87,16 +86,9 @@ def _missed(baseline: Baseline, profile: BatchProfile, grid: Grid) -> Iterator[C
             and due.tags[0] in grid.tags
             and baseline.warns(verdict)
         ):
-            start, seen = grid.tick_of(np.array([due.time, verdict.at])).tolist()
-            yield Crossing(
-                grid.tags.index(due.tags[0]),
-                View("level"),
-                -due.moves[0].change,
-                start,
-                seen,
-                seen + 1,
-                seen + 1,
-            )
+            ticks = grid.tick_of(np.array([due.time - due.tolerance, due.time, verdict.at])).tolist()
+            if found := judgement.lacking(grid.tags.index(due.tags[0]), due.moves[0].change, *ticks):
+                yield found
 
 
 def describe(
@@ -119,7 +111,7 @@ def describe(
         variances = judgement.trace.variance[:, span], at(course.variance, slots)
         value, usual = (math.sqrt(abs(mean_present(each[0, :, column]))) for each in variances)
         ratio = f"{value / usual:.2g} times as much as in" if usual else "unlike"
-        kind, text = "variability", f"{variable} varied {ratio} good batches"
+        kind, text = "variability", f"{variable} varied {ratio} good batches from moment to moment"
     elif view.quantity == "silent":
         text = f"{variable} gives no usable readings, and so is not watched"
     elif view.quantity == "addition":
@@ -134,7 +126,8 @@ def describe(
         elif view.change and view.width > grid.ticks_in(1 / 12) and not lab:
             kind, verb = "drift", f"drifted {'down' if value < usual else 'up'}, and averaged"
         own, others = (_amount(each, value - usual, unit) for each in (value, usual))
-        text = f"{variable} {verb} {own}, where good batches have {others}"
+        name = f"{variable}, counted from the start," if variable in grid.carried else variable
+        text = f"{name} {verb} {own}, where good batches have {others}"
 
     start, seen = (time_of(grid, each, variable, results) for each in (crossing.start, crossing.seen))
     end = None if crossing.end is None else time_of(grid, crossing.end, variable, results)

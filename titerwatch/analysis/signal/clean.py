@@ -48,15 +48,19 @@ def clean(batch: Batch, declared: DeclaredTags = NOTHING_DECLARED) -> Cleaned:
     flags = np.zeros(columns.shape, np.uint8)
     short = max(longest_spike(step), SHORT_GAP_SHARE * len(batch.time))
     quality = {
-        tag: _fill(batch.time, column, rejected, marks, short)
+        tag: _fill(column, rejected, marks, short)
         for tag, column, rejected, marks in zip(batch.tags, columns, rows.rejected.T, flags, strict=True)
     }
+    for tag, raw, marks in zip(batch.tags, batch.values.T, flags, strict=True):
+        if tag in declared.ranges:
+            low, high = declared.ranges[tag]
+            outside = np.flatnonzero((marks == MISSING) & np.isfinite(raw) & ((raw < low) | (raw > high)))
+            if len(outside) > short:
+                quality[tag] = replace(quality[tag], left_range_at=float(batch.time[outside[0]]))
     return Cleaned(replace(batch, values=columns.T), batch.values, flags.T, quality, rows)
 
 
-def _fill(
-    time: Floats, column: Floats, rejected: NDArray[np.bool_], flags: NDArray[np.uint8], short: float
-) -> Quality:
+def _fill(column: Floats, rejected: NDArray[np.bool_], flags: NDArray[np.uint8], short: float) -> Quality:
     """Give each run of up to `short` blanks its neighbours' mean, in place, and flag every blank."""
     blank = np.isnan(column)
     bad = np.flatnonzero(blank)
@@ -71,7 +75,6 @@ def _fill(
         )
     flags[bad] = np.where(np.isnan(column[bad]), MISSING, np.where(rejected[bad], SPIKE, FILLED))
     counts = np.bincount(flags[bad], minlength=MISSING + 1)
-    lasting = bad[rejected[bad] & (flags[bad] == MISSING)]
     changes = Changes(read)
     return Quality(
         missing=float(counts[FILLED] + counts[MISSING]) / len(column),
@@ -80,5 +83,4 @@ def _fill(
         noise=changes.noise,
         resolution=changes.resolution,
         usual_change=changes.usual,
-        left_range_at=float(time[lasting[0]]) if len(lasting) > short else None,
     )
