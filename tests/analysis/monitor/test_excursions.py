@@ -6,7 +6,7 @@ import pytest
 
 from rigs.history import altered, finished, usual
 from titerwatch.analysis.baseline.baseline import fit_baseline
-from titerwatch.analysis.batch import DAY, HOUR
+from titerwatch.analysis.batch import DAY, HOUR, Batch
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.monitor.excursions import excursions
 from titerwatch.analysis.profiling import profile_of
@@ -133,3 +133,26 @@ def test_raw_samples_are_not_called_rough_beside_a_history_of_averages():
         return Case(f"G{seed}", profile_of(replace(batch, time=batch.time[::10], values=values)))
 
     assert excursions(fit_baseline([averaged(seed) for seed in range(12)]), finished(100)) == ()
+
+
+def dosed(seed, carried=0.0, halved=False, lift=2.0):
+    """A total that grows all along, and a flow that is lifted from hour 60 to 80."""
+    random, hours = np.random.default_rng(seed), np.arange(0, 144, 0.25)
+    rate = random.normal(1, 0.01) * np.where(halved & (hours > 90), 0.5, 1)
+    flow = 20 + lift * ((hours >= 60) & (hours < 80)) + random.normal(0, 0.1, len(hours))
+    values = np.column_stack([carried + rate.cumsum() / 10, flow])
+    return Case(f"B{seed}", profile_of(Batch(f"B{seed}", hours * HOUR, values, ("base total", "air flow"))))
+
+
+@pytest.mark.parametrize(("first", "more"), [(0, 0), (5e7, 0), (5e3, 60), (5e7, 60)])
+def test_a_total_is_judged_alike_whatever_it_starts_from(first, more):
+    baseline = fit_baseline([dosed(seed, first + more * seed) for seed in range(15)])
+    (found,) = excursions(baseline, dosed(15, first + more * 15, halved=True))
+    assert found.variable == "base total" and 88 * HOUR < found.start < found.detected_at < 100 * HOUR
+    assert ("counted from the start" in found.text) == bool(more)
+
+
+def test_a_usual_rise_that_is_lacking_lasts_until_the_usual_fall():
+    baseline = fit_baseline([dosed(seed, lift=1.5 + seed / 5) for seed in range(12)])
+    (found,) = excursions(baseline, dosed(20, lift=0))
+    assert (found.start, found.end) == pytest.approx((60 * HOUR, 80 * HOUR), abs=HOUR)

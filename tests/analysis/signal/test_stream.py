@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from titerwatch.analysis.batch import Batch
 from titerwatch.analysis.signal import stream
 from titerwatch.analysis.signal.clean import clean
 from titerwatch.analysis.signal.declared import DeclaredTags
@@ -81,3 +82,10 @@ def test_bad_rows_are_named():
 
 def test_the_example_runs():
     assert doctest.testmod(stream) == (0, 3)
+
+
+def test_spikes_in_a_row_are_no_range_left():
+    values = np.full(600, 7.0)
+    values[100:103], values[103], values[104:106] = 9, 6.9, 9
+    cleaned = clean(Batch("B", 300.0 * np.arange(600), values[:, None], ("pH",)))
+    assert cleaned.rows.rejected.sum() > 3 and cleaned.quality["pH"].left_range_at is None

@@ -153,6 +153,15 @@ def test_a_change_of_slope_or_scatter_is_a_regime(kind):
     assert found.start == pytest.approx(day * DAY, abs=HOUR)
 
 
+@pytest.mark.parametrize("hours", [0.3, 1.1, 3.0])
+@pytest.mark.parametrize("change", ["starts", "stalls", "sticks on"])
+def test_an_on_off_output_that_starts_or_stops_cycling_is_one_regime(change, hours):
+    on, late = TIME / (hours * HOUR) % 1 < 0.3, TIME >= 5 * DAY
+    on = {"starts": on & late, "stalls": on & ~late, "sticks on": on | late}[change]
+    (found,) = divided(heater=100.0 * on).transitions
+    assert found.kind == "regime" and found.start == pytest.approx(5 * DAY, abs=HOUR + hours * HOUR)
+
+
 @pytest.mark.parametrize("period", [9.3, 23.0, 41.0])
 def test_noise_that_becomes_an_on_off_cycle_of_the_same_mean_and_scatter_is_a_regime(period):
     cycle = np.sign(np.sin(2 * np.pi * TIME / (60 * period))) + noise(0.05, 1)

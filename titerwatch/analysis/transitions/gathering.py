@@ -55,6 +55,8 @@ class Gathering:
     def _joins(self, shift: Shift, group: list[Shift], lengths: Lengths) -> bool:
         first, end = group[0], max(each.end for each in group)
         doubt = max(first.block, shift.block)
+        if shift.feature == first.feature == PATTERN and shift.tag == first.tag:  # a side may reach so far
+            return abs(shift.start - first.start) <= self._c.hold * doubt
         if not shift.is_step:  # the same regime, seen again; or a step's echo
             return first.start - 2 * doubt <= shift.start <= end + self._c.hold / 2 * doubt
         for each in (each for each in group if each.is_step):

@@ -68,7 +68,7 @@ class Hindsight:
         side = self.c.hold * shift.block  # may reach into the start-up, which `span` leaves out
         shift.span = max(span, float(np.ptp(self.column[max(shift.start - side, 0) : shift.start + side])))
         shift.usual_change = self._usual_change
-        if not regime_matters(shift, len(self.column), self.c):
+        if not regime_matters(shift, self.role, len(self.column), self.c):
             return False
         lag = self.c.hold // 2 * shift.block
         bends = np.abs(np.diff(self.column[::lag], 2))

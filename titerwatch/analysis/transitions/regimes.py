@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from titerwatch.analysis.compiled import compiled
-from titerwatch.analysis.signal.noise import RESIDUE
+from titerwatch.analysis.signal.noise import RESIDUE, is_switch
 from titerwatch.analysis.transitions.constants import Constants
 from titerwatch.analysis.transitions.knn_kernel import Singles, contrast, sort_into
 from titerwatch.analysis.transitions.shifts import GOLDEN, PATTERN, SLOPE, TINY, Records, Shift, push
@@ -71,7 +71,9 @@ def seek_regime(
                 # Each must be far from the other, as a curve that settles is not.
                 score = min(contrast(old, new, k, least)) / c.slope_threshold
             elif feature == PATTERN and max(old[-1], new[-1]) > least:
-                close = max(least, min(tag["sizes"]) / 2, c.close * max(_scatter(old), _scatter(new)))
+                digit = min(tag["sizes"])  # The one step of an on-off output is none.
+                digit *= not is_switch(digit, max(tag["highest"], -tag["lowest"]))
+                close = max(least, digit / 2, c.close * max(_scatter(old), _scatter(new)))
                 score = pattern_contrast(old, new, k, close) / c.pattern_threshold
         push(scores, score)
         if score and scores[0] <= scores[1] > max(score, 1.0):

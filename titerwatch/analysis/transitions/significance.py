@@ -10,7 +10,7 @@ import numpy as np
 
 from titerwatch.analysis.batch import Floats
 from titerwatch.analysis.signal.declared import Role
-from titerwatch.analysis.signal.noise import is_last_digit
+from titerwatch.analysis.signal.noise import is_last_digit, is_switch
 from titerwatch.analysis.transitions.constants import Constants
 from titerwatch.analysis.transitions.knn import distance_among
 from titerwatch.analysis.transitions.results import Division, TagHabit, phases_between
@@ -59,11 +59,12 @@ def least_step(role: Role, usual: float, span: float, usual_change: float, c: Co
     return min(c.least_share * usual, max(shown, c.clear * usual_change))
 
 
-def regime_matters(shift: Shift, rows: float, c: Constants) -> bool:
+def regime_matters(shift: Shift, role: Role, rows: float, c: Constants) -> bool:
     """Whether a pattern shows on a trend, or a slope at least doubled or halved and shows in `rows` rows."""
     larger = max(abs(shift.before), abs(shift.after))
     if shift.feature == PATTERN:
-        return larger > max(c.scatter_share * shift.span, shift.usual_change / 2)
+        on_off = role != "measured" and is_switch(shift.usual_change, shift.span)
+        return larger > max(c.scatter_share * shift.span, 0 if on_off else shift.usual_change / 2)
     if 2 * shift.size < larger:
         return False
     return shift.size > max(shift.span / rows, shift.usual_change / shift.block)
@@ -125,7 +126,7 @@ class LiveJudge:
 
     def regime_counts(self, shift: Shift, rows: float) -> bool:
         shift.span = max(shift.span, self._habit.span if self._habit else 0.0)
-        return regime_matters(shift, rows, self._c)
+        return regime_matters(shift, self._role, rows, self._c)
 
     def step_counts(self, step: Shift, brief: float) -> bool:
         c, habit = self._c, self._habit
