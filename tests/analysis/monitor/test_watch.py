@@ -83,6 +83,22 @@ def test_a_lab_result_that_is_corrected_ends_its_warning():
     assert event.end(live.now) is not None
 
 
+def test_a_late_lab_result_is_a_warning_of_its_own_after_another_has_ended():
+    live, batch, results = Watch(usual(), CUT.tags, 300.0, units={}), CUT, RUN.offline.iloc[:8]
+    live.update(batch.time[:2100], batch.values[:2100], results.iloc[:5])
+    for count, rows in enumerate((slice(2100, 2110), slice(2120, 2130)), 2):
+        bad = results.assign(viability=np.where(np.arange(8) == 5, 60, results["viability"]))
+        live.update(batch.time[rows], batch.values[rows], bad)
+        assert len(warnings(live)) == count and warnings(live)[-1].first.tags == ("viability",)
+        rows = slice(rows.stop, rows.stop + 10)
+        live.update(batch.time[rows], batch.values[rows], results)
+
+
+def test_a_probe_that_freezes_during_another_fault_is_a_warning_of_its_own():
+    batch = altered(CUT, "temperature", 5.1 * DAY, 6 * DAY, lambda x: x[0])
+    assert [event.first.kind for event in warnings(played(usual(), batch))] == ["departure", "frozen probe"]
+
+
 @pytest.mark.parametrize("history", [3, 20])
 def test_a_skipped_feed_is_one_warning(history):
     batch = simulate(100, interval=300, recipe=Recipe(feed_days=(2, 4, 8))).batch

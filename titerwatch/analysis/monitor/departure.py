@@ -64,13 +64,15 @@ class DepartureWatch:
         fresh = [each for key, each in current.items() if key not in self._departures]
         found: list[Notice] = []
         for seen in sorted({each.seen for each in fresh}):
-            found += self._tell(judgement, [each for each in fresh if each.seen == seen], seen)
-        for key, notice in self._departures.items():
-            if notice.settled_at is not None:
-                continue
+            # A lab result may come long after its sample, and is then news of this moment.
+            known_at = self._known(max(seen, before - self._grid.lag - 1))
+            found += self._tell(judgement, [each for each in fresh if each.seen == seen], seen, known_at)
+        for key, notice in list(self._departures.items()):
             if (crossing := current.get(key)) is None:  # A lab result was corrected.
-                notice.end = notice.settled_at = self._known(judged - 1)
-            elif crossing.end is not None and crossing.settled is not None:
+                del self._departures[key]
+                if notice.settled_at is None:
+                    notice.end = notice.settled_at = self._known(judged - 1)
+            elif notice.settled_at is None and crossing.end is not None and crossing.settled is not None:
                 notice.end = time_of(self._grid, crossing.end, notice.tags[0], self._lab)
                 notice.settled_at = self._known(crossing.settled)
         beyond = np.flatnonzero(so_far.slots[0] >= self._unknown_from)
@@ -88,7 +90,9 @@ class DepartureWatch:
         own = (each for each in self._departures.values() if each.tags[0] in tags)
         return any(each.known_at <= time < (each.settled_at or np.inf) for each in own)
 
-    def _tell(self, judgement: Judgement, crossings: list[Crossing], seen: int) -> Iterator[Notice]:
+    def _tell(
+        self, judgement: Judgement, crossings: list[Crossing], seen: int, now: float
+    ) -> Iterator[Notice]:
         """Those of one tick, as they were then. After a quiet time, their likeliest cause comes first."""
         crossings = told = [replace(each, end=seen + 1, settled=None) for each in crossings]
         if all(seen - earlier > judgement.quiet for *_, earlier in self._departures):
@@ -99,7 +103,7 @@ class DepartureWatch:
             kind = "silent probe" if crossing.view.quantity == "silent" else "departure"
             if crossing.view.quantity == "stuck" and self._baseline.role(found.variable) == "measured":
                 kind = "frozen probe"
-            known_at = max(self._known(seen), found.start)
+            known_at = max(now, found.start)
             sudden = crossing.view.stride == 1 and found.kind != "lab"
             notice = Notice(kind, found.start, known_at, (found.variable,), found.text, sudden=sudden)
             if crossing in crossings:

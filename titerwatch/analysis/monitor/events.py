@@ -75,11 +75,14 @@ class Incidents:
         for event in events:
             if any(tags.intersection(each.tags) for each in event.members):
                 return event
+        if all("probe" in each.kind for each in notices):  # No upset of the culture breaks an instrument.
+            return None
         if not any(each.sudden for each in notices):
             return next(iter(events), None)
         since = min(each.start for each in notices) - self._stale
         return next(
-            (e for e in events if any(each.tags and each.known_at > since for each in e.members)), None
+            (e for e in events if any(each.tags and each.known_at > since for each in (e.first, *e.updates))),
+            None,
         )
 
 
