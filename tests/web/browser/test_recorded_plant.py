@@ -361,6 +361,14 @@ def test_an_imported_batch_opens_on_its_origin_and_shows_its_replay(page, plant,
     )
 
 
+def test_a_dashed_overlay_ends_at_the_strips_edges_at_a_deep_zoom(page):
+    page.goto("/batch?id=B012&tag=volume&overlay=B001&overlay=B002&first=1.5001&last=1.5006")
+    drawn(page, "traces.some(trace => trace.name === 'B002')")
+    dashed, area = page.locator(".canvas path[stroke-dasharray]"), page.locator(".trends .area").first
+    widths = dashed.evaluate_all("paths => paths.map(path => path.getBBox().width)")
+    assert widths and widths == pytest.approx([float(area.get_attribute("width"))] * len(widths), abs=1)
+
+
 def test_an_unknown_overlay_or_tag_is_named_and_the_rest_is_drawn(page):
     page.goto("/batch?id=B012+&tag=volume&tag=foam&overlay=B999&overlay=B001")
     expect(page.get_by_text('has no tag "foam"')).to_be_visible()

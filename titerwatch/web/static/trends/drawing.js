@@ -53,11 +53,19 @@ function path({ kind, x, y }, { toX, range: [first, last] }, toY) {
   return data;
 }
 
+/** The line up to the view's edges. A browser works out every dash of one, also far out of view. */
+function inView({ x, y }, [first, last]) {
+  const side = (row) => (x[row] > last) - (x[row] < first);
+  const days = x.map((day) => Math.max(first, Math.min(day, last)));
+  const level = (row, inner) => (y[row] === null || y[inner] == null || side(inner) === side(row) ? null : y[row] + ((y[inner] - y[row]) * (days[row] - x[row])) / (x[inner] - x[row]));
+  return { x: days, y: y.map((value, row) => (side(row) ? level(row, row - side(row)) : value)) };
+}
+
 function traceOf(trace, frame, toY) {
   const { kind, x, y, symbol, colour, dash } = trace;
   const mark = (day, row) => (y[row] === null ? "" : `M${rounded(frame.toX(day))} ${rounded(toY(y[row]))}${SYMBOLS[symbol(row)]}`);
   return [
-    kind !== "replaced" && svg(`path.${kind}`, { d: path(trace, frame, toY), stroke: colour, "stroke-dasharray": dash }),
+    kind !== "replaced" && svg(`path.${kind}`, { d: path(dash ? inView(trace, frame.range) : trace, frame, toY), stroke: colour, "stroke-dasharray": dash }),
     symbol && svg(`path.${kind}.marks`, { d: x.map(mark).join("") }),
   ];
 }
