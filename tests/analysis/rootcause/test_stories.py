@@ -1,6 +1,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import cycle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from rigs.campaigns import lab_cases, plain_cases, simulated
 from titerwatch.analysis.batch import Clock
 from titerwatch.analysis.case import Case
 from titerwatch.analysis.rootcause.explain import Grouping, explain
+from titerwatch.analysis.rootcause.stories import by_origin
 from titerwatch.analysis.signal.declared import DeclaredTags
 from titerwatch.reports.explanation import as_json, write
 
@@ -169,3 +171,11 @@ def test_a_batch_without_any_data_still_gets_a_report_that_claims_nothing_about_
     assert any("neither inline nor offline data" in warning for warning in content["warnings"])
     assert content["focus"]["resembles"] is None
     assert "too little data" in content["headline"]
+
+
+def test_twins_are_one_way_that_is_named_after_the_one_that_most_batches_have():
+    origins = [
+        SimpleNamespace(variable=name, start=day) for name, day in (("DO 1", 2), ("DO 2", 7), ("DO 2", 6))
+    ]
+    (way,) = by_origin([SimpleNamespace(excursions=[each]) for each in origins], [("DO 1", "DO 2")])
+    assert len(way) == 3 and way[0].excursions == [origins[2]]

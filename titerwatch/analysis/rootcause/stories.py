@@ -1,5 +1,6 @@
 """Each batch by itself against the good ones: where it first left their course, and what followed."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -58,12 +59,14 @@ def stories_of(
 
 
 def by_origin(stories: Sequence[Story], twins: Sequence[tuple[str, str]]) -> list[list[Story]]:
-    """The stories that have an origin, by its variable, the commonest first. Twin probes count as one."""
+    """The stories that have an origin, by its variable, the commonest first.
+
+    Twin probes count as one. A way's first story names it, and is the earliest of the commoner twin's.
+    """
+    origins = [(each.excursions[0], each) for each in stories if each.excursions]
+    counts = Counter(origin.variable for origin, _ in origins)
     same = {second: first for first, second in reversed(twins)}
     ways: dict[str, list[Story]] = {}
-    for story in sorted(
-        (each for each in stories if each.excursions), key=lambda each: each.excursions[0].start
-    ):
-        variable = story.excursions[0].variable
-        ways.setdefault(same.get(variable, variable), []).append(story)
+    for origin, story in sorted(origins, key=lambda each: (-counts[each[0].variable], each[0].start)):
+        ways.setdefault(same.get(origin.variable, origin.variable), []).append(story)
     return sorted(ways.values(), key=lambda way: -len(way))
