@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
+from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy.origins_penicillin import ON_TIME_HOURS, read_runs
 from benchmarks.accuracy.root_cause import show
@@ -61,6 +62,7 @@ def main():
     parser.add_argument("--seed", type=int, default=900_000)
     arguments = parser.parse_args()
     cases, faults, good, _ = read_runs(arguments.folder, arguments.good)
+    threadpool_limits(1)  # On matrices so small, BLAS's threads make the peer five times slower.
     for method in (titerwatch, multiway_pca):
         random, rows, began = np.random.default_rng(arguments.seed), defaultdict(list), time.perf_counter()
         for _ in range(5):
