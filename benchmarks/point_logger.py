@@ -39,7 +39,7 @@ class Handler:
         )
 
 
-async def main(url, influx, folder, names):
+async def main(url, influx, folder, names, encrypted):
     pki, client, handler = (
         Pki(Path(folder) / "point"),
         Client(url, 60, watchdog_intervall=60),
@@ -47,7 +47,8 @@ async def main(url, influx, folder, names):
     )
     client.application_uri = pki.application_uri()
     key = pki.certificate_path.with_suffix(".key.pem")
-    await client.set_security(SecurityPolicyBasic256Sha256, pki.certificate_path, key)
+    if encrypted:
+        await client.set_security(SecurityPolicyBasic256Sha256, pki.certificate_path, key)
     async with client:
         subscription = await client.create_subscription(500, handler)
         nodes = [client.get_node(f"ns=1;s={name}") for name in names]
