@@ -17,6 +17,7 @@ from benchmarks.harness import Cost, Row, measure, measure_command
 from rigs.influx import Influxd
 from rigs.samples import SECOND, T0, noisy
 from titerwatch.config.plant import load
+from titerwatch.service.site import Site
 from titerwatch.storage.historian.factory import open_historian
 
 STEP = 10 * SECOND
@@ -32,10 +33,10 @@ def historians():
         (folder / "embedded.toml").write_text("")
         (folder / "influx.toml").write_text(f'[historian]\nurl = "{server.url}"\ndatabase = "plant"')
         with (
-            closing(open_historian(load(folder / "embedded.toml"))) as embedded,
+            Site(load(folder / "embedded.toml")) as site,
             closing(open_historian(load(folder / "influx.toml"))) as influx,
         ):
-            yield folder, embedded, influx, server
+            yield folder, site.historian, influx, server
 
 
 def bytes_in(folder):
