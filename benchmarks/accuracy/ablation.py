@@ -24,7 +24,7 @@ OFF = {
     "span_share": 0.0,
     "digits": 0.0,
     "repeats": 10**6,
-    "dilution": 1.0,
+    "dilution": 0.5,
     "inside": 13 * 60.0,
 }
 # The means start from these, and the others are tried one at a time.
