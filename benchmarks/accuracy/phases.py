@@ -27,7 +27,7 @@ from titerwatch.simulator.culture import simulate
 from titerwatch.simulator.recipe import Recipe
 
 # Development used lower seeds.
-FIRST_SEED = 170_000
+FIRST_SEED = 180_000
 FEED_STARTS = {"F1": "2021-11-18 09:05", "F2": "2021-12-01 10:05", "F3": "2021-12-08 10:01"}
 
 

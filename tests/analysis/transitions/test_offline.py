@@ -219,6 +219,13 @@ def test_a_temperature_that_settles_in_the_first_minutes_is_start_up():
     )
 
 
+@pytest.mark.parametrize(("seed", "interval"), [(170_082, 60.0), (170_040, 10.0)])
+def test_the_first_hours_of_a_steady_decline_are_no_step(seed, interval):
+    run = simulate(seed, interval=interval)
+    feeds = [feed.start for feed in run.truth.feeds]
+    assert starts(profile_of(run.batch).division) == pytest.approx(feeds, abs=600)
+
+
 def test_spikes_gaps_and_reconnects_make_no_transition():
     values = np.column_stack([volume(), QUIET["growth"]])
     values[500::997, 0] = 0

@@ -121,7 +121,10 @@ class Hindsight:
             kept = (middle(thinned(after[:rows])) - middle(thinned(before[-rows:]))) * np.sign(step.change)
             kept -= max(self._trend(step, lead_up[-rows:]), 0) * min(rows, len(before), len(after))
             # Its levels were taken over `rest` rows, so a trend just before it adds that much to its size.
-            trend = self._trend(step, lead_up[-2 * (step.length + rest) :]) * (step.length + rest // 2)
+            # Where too little comes before it to show the trend, what follows may.
+            reach = 2 * (step.length + rest)
+            beside = [lead_up[-reach:]] if len(lead_up) >= reach else [lead_up, after[:reach]]
+            trend = max(self._trend(step, each) for each in beside) * (step.length + rest // 2)
             if (diluted or 2 * kept > step.size) and step.size > c.abrupt * trend:
                 since = step.end
                 yield step, np.inf if diluted else min(kept, step.size)
