@@ -57,7 +57,9 @@ def lab_samples(offline: pd.DataFrame | None) -> dict[str, Floats]:
     numeric = [pd.api.types.is_numeric_dtype(kind) for kind in offline.dtypes]
     days = offline.index.to_numpy(float)
     order = days.argsort(kind="stable")
-    days, table = days[order], offline.to_numpy(object, na_value=np.nan)[order][:, numeric].astype(float)
+    # Without the copy, pandas 3 writes the missing values into a read-only view.
+    cells = offline.to_numpy(object, copy=True, na_value=np.nan)
+    days, table = days[order], cells[order][:, numeric].astype(float)
     columns = zip(offline.columns[numeric], table.T, strict=True)
     return {str(name): np.array([days, own])[:, np.isfinite(days + own)] for name, own in columns}
 
