@@ -118,7 +118,7 @@ def test_a_transition_arrives_is_acknowledged_and_the_batch_is_reported(page, pl
     play(0, 0.6)
     page.locator(".unit").get_by_role("link", name="N1").click()
     expect(
-        page.get_by_text(re.compile(r"Envelope of 6 good batches.* \d+% chance of a false"))
+        page.get_by_text(re.compile(r"Envelope of 6 good batches.* false warning is \d+%"))
     ).to_be_visible()
     expect(page.get_by_text("None so far.")).to_be_visible()
     expect(page.locator(".facts")).to_contain_text("2026-03-01 01:00 CET")

@@ -66,7 +66,7 @@ function envelopeText({ analysis, absence }) {
   if (!analysis.envelope) return "No envelope: it needs five earlier good batches of this product, and a known inoculation.";
   const { batches, false_alarm_rate: rate, unusual } = analysis.envelope;
   const odd = unusual.length ? ` Unlike the other good batches: ${unusual.join(", ")}.` : "";
-  return `Envelope of ${count(batches, "good batch", "good batches")}. A good batch has a ${(100 * rate).toPrecision(2)}% chance of a false warning, start to end.${odd}`;
+  return `Envelope of ${count(batches, "good batch", "good batches")}. A good batch's chance of a false warning is ${(100 * rate).toPrecision(2)}%, start to end.${odd}`;
 }
 
 export function key(trends, [first, last]) {
