@@ -57,6 +57,8 @@ class Rig:
         goal = max(self.server.last_tick(), beyond)
         wait_for(lambda: complete_until(self.config) > goal or self.daemon.process.poll() is not None, 180)
         assert self.daemon.process.poll() is None, self.daemon.log[-3000:]
+        ahead = (complete_until(self.config) - time.time_ns()) / SECOND
+        assert ahead <= 2, f"The daemon takes the unit for complete {ahead:.0f} s into the future."
         self._recorded_until = goal
 
     def catch_up_on_batches(self):

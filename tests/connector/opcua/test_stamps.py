@@ -53,6 +53,15 @@ def test_a_unit_whose_clock_was_wrong_from_the_start_is_stored_in_the_present(cl
     assert abs(source.clock.complete[0] / 1e9 - 1_800_000_000 - source.now) < 3
 
 
+@either_server
+@pytest.mark.parametrize("status", [0, 2**30], ids=["repeated", "now uncertain"])
+@pytest.mark.parametrize("ahead", [45, 300, HOUR])
+def test_a_first_stamp_from_the_future_moves_no_time_when_it_comes_again(ahead, status, server_stamps):
+    source = SimulatedSource(first_stamp=ahead, server_stamps=server_stamps)
+    source.play([*((at, tag, at, at) for at in range(1, 20) for tag in (0, 1)), (10, 2, ahead, -1, status)])
+    assert abs(source.clock.complete[0] / 1e9 - 1_800_000_000 - source.now) < 3
+
+
 @pytest.mark.parametrize("clock", CLOCKS)
 def test_a_batch_id_on_the_same_wrong_clock_as_the_probes_follows_them(clock):
     source = SimulatedSource(first_stamp=-DAY)

@@ -214,8 +214,9 @@ class TagTracker:
         if not source or (old_stamp and (same or reading.status >> 16 != record["status"] >> 16)):
             # The source gave no time for this change, if it is one.
             time = after(latest, reading.received if reading.received > latest else server.time)
-            stamp = 0 if stamps.clocks["wrong"][slot] else source or time * (reading.status < BAD)
-            self._enter(slot, reading, time, stamp)
+            # An old stamp says no more than the time that its value was stored under.
+            stamp = min(source, latest) or time * (reading.status < BAD)
+            self._enter(slot, reading, time, 0 if stamps.clocks["wrong"][slot] else stamp)
         elif record["initial"]:
             kept = same and record["cause"] != GapCause.FAILOVER
             trusted = server.trusting and source > latest
